@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.25)
+project(proctor LANGUAGES CXX)
+
+option(PROCTOR_TESTS "Build the tests" OFF)
+option(PROCTOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PROCTOR_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(PROCTOR_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(PROCTOR_HELPERS ${PROJECT_BINARY_DIR}/libexec/proctor)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -fstack-protector-strong -D_GLIBCXX_ASSERTIONS
+                    $<$<BOOL:${PROCTOR_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-restrict) # GCC 12 reports it falsely for "literal" + std::string.
+endif()
+if(PROCTOR_SANITIZE OR PROCTOR_FUZZ)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      $<$<BOOL:${PROCTOR_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_link_options(LINKER:--as-needed,-z,relro,-z,now)
+endif()
+
+find_package(PkgConfig REQUIRED)
+
+# The programs find their data by its place relative to themselves, so build/ has the shape of an installation.
+# Sandboxes read some of it under other user ids, hence the explicit modes.
+function(proctor_stage destination)
+  set(readable OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${destination})
+  file(CHMOD ${PROJECT_BINARY_DIR}/${destination} PERMISSIONS ${readable} OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source FILENAME name)
+    cmake_path(HAS_EXTENSION name is_data)
+    set(mode ${readable})
+    if(NOT is_data)
+      list(APPEND mode OWNER_EXECUTE)
+    endif()
+    configure_file(${source} ${PROJECT_BINARY_DIR}/${destination}/${name} COPYONLY FILE_PERMISSIONS ${mode})
+  endforeach()
+endfunction()
+
+# A program that runs inside sandboxes.
+function(proctor_helper name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROCTOR_HELPERS})
+  add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod 755 ${PROCTOR_HELPERS} $<TARGET_FILE:${name}>)
+endfunction()
+
+proctor_stage(share/proctor/policies policies/agent.json policies/runner.json policies/scorer.json
+              policies/syscalls.json)
+
+add_subdirectory(common)
+add_subdirectory(host-shim)
+add_subdirectory(controller)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(supervisor)
+  add_subdirectory(scorer)
+  proctor_stage(libexec/proctor/runner runner/adapter.py common/python/proctor_plain.py)
+  proctor_stage(share/proctor/guest packaging/guest/make-base packaging/guest/make-root-disk packaging/guest/make-layer
+                packaging/guest/packages.txt packaging/guest/proctord.service)
+endif()
+if(PROCTOR_TESTS OR PROCTOR_FUZZ)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+namespace proctor {
+
+inline constexpr const char* kVersion = "0.1.0";
+
+// The folder above the running program's. A build tree and the guest's /opt/proctor have the same shape.
+const std::filesystem::path& InstallPrefix();
+
+inline std::filesystem::path HelpersDir() { return InstallPrefix() / "libexec/proctor"; }
+inline std::filesystem::path PoliciesDir() { return InstallPrefix() / "share/proctor/policies"; }
+
+}  // namespace proctor

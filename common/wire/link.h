@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/json.h"
+#include "common/wire/frame.h"
+
+namespace proctor {
+
+struct Message {
+  std::string type;
+  Json fields = Json::object();
+  std::string bytes = {};  // Names and contents of files, which need not be UTF-8.
+};
+
+inline constexpr size_t kMaxMessageBytes = size_t{2} << 20;
+inline constexpr size_t kChunkBytes = size_t{64} << 10;
+
+// One end of an ordered, exactly-once message stream over a carrier that may lose, repeat or cut frames. It does no
+// I/O. Each direction has one payload in flight, and every frame holds the sender's whole state, so a carrier may be
+// as crude as a file that each new frame overwrites.
+class Link {
+ public:
+  void Send(const Message& message);
+  // Throws if the peer's stream is malformed.
+  std::optional<Message> Receive();
+
+  // Ignores a damaged frame. Throws if the peer sends far more than Receive() has taken.
+  void Accept(std::string_view text);
+
+  // True while the peer lacks something that CurrentFrame() would tell it.
+  bool HasNews() const { return news_ || (state_.payload.empty() && !unsent_.empty()); }
+  std::string CurrentFrame();
+  void MarkSent() { news_ = false; }
+  // Call now and then, in case the last frame was lost.
+  void Retransmit() { news_ = news_ || !state_.payload.empty(); }
+
+  // Bytes that the peer has not acknowledged.
+  size_t Backlog() const { return unsent_.size() + state_.payload.size(); }
+
+ private:
+  Frame state_;
+  bool news_ = false;
+  std::string unsent_;
+  std::string received_;
+};
+
+}  // namespace proctor

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/base/json.h"
+#include "common/config/policy.h"
+
+// What the controller and proctord say to each other. proctord keeps nothing from one request to the next.
+//
+//   controller                                          proctord
+//   "hello"                                             "ready" MachineFacts
+//   "agent" AgentRequest, one tree per Folder           "stdout", "stderr", "outcome" Outcome, the workspace's tree
+//   "grade" GradeRequest, the submission, the tests     per check: any number of "verdicts", then "stderr",
+//                                                       "outcome" of the scorer and "runners" RunnerSummary
+//
+// "fault" may take the place of any reply, and ends the conversation.
+namespace proctor {
+
+inline constexpr int kProtocolVersion = 1;
+
+// In the guest. Each side replaces its own file with its latest frame.
+inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
+inline constexpr const char* kToGuestFile = "to-guest";
+inline constexpr const char* kToHostFile = "to-host";
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_mb, processes, cpus, storage_mb, files, file_size_mb, open_files,
+                                   output_kb, wall_sec, cpu_sec)
+
+struct MachineFacts {
+  int protocol = 0;
+  std::string version;
+  std::string kernel;
+  std::string cgroups;  // "v2" or "hybrid".
+  int landlock_abi = 0;
+  std::vector<std::string> interfaces;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MachineFacts, protocol, version, kernel, cgroups, landlock_abi, interfaces)
+
+inline constexpr const char* kWorkspaceDir = "/workspace";
+inline constexpr const char* kInstructionPath = "/task/instruction.md";
+inline constexpr int64_t kPageBytes = 4096;
+
+// A tree that follows the request: where it appears in the sandbox, and the room that it needs.
+struct Folder {
+  std::string path;
+  int64_t bytes = 0;  // With each file and link rounded up to whole pages.
+  int64_t entries = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Folder, path, bytes, entries)
+
+// What a submission may add to its starting workspace, and a build to the submission.
+inline constexpr int64_t kMaxAddedBytes = int64_t{64} << 20;
+inline constexpr int64_t kMaxAddedEntries = 10'000;
+
+struct AgentRequest {
+  std::string policy;
+  Limits limits;
+  std::vector<std::string> argv;
+  Folder workspace;
+  std::vector<Folder> read_only;
+  bool all_writable = true;
+  std::vector<std::string> writable;  // Otherwise: these paths of the workspace, in place.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable)
+
+struct CheckRequest {
+  std::string plan;                // For the scorer. proctord passes it on unread.
+  std::vector<std::string> build;  // May be empty.
+  std::vector<std::string> run;
+  double wall_sec = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckRequest, plan, build, run, wall_sec)
+
+struct GradeRequest {
+  std::string runner_policy;
+  Limits runner_limits;
+  std::string scorer_policy;
+  Folder submission;
+  Folder tests;
+  std::vector<CheckRequest> checks;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, submission, tests, checks)
+
+struct Violation {
+  std::string syscall;
+  int64_t count = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Violation, syscall, count)
+
+// How a sandbox ended. It is produced only once the sandbox's cgroup is empty.
+struct Outcome {
+  std::string end;  // "exited", "timeout", "cpu" (out of CPU time), "oom" or "stopped" (on request).
+  int exit_code = -1;
+  int signal = 0;
+  double wall_sec = 0;
+  double cpu_sec = 0;
+  int64_t uid = 0;
+  int landlock_abi = 0;  // 0 if Landlock was not in force.
+  std::vector<Violation> violations;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, end, exit_code, signal, wall_sec, cpu_sec, uid, landlock_abi, violations)
+
+struct RunnerSummary {
+  int64_t started = 0;
+  int64_t first_uid = 0;
+  std::vector<Violation> violations;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunnerSummary, started, first_uid, violations)
+
+}  // namespace proctor

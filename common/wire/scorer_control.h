@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+// How the scorer asks proctord for runners, over a packet socket. A request is one byte and a reply is a fixed
+// record, so root parses nothing that a sandbox wrote. Every start is answered by kStarted and later kEnded, or by
+// kEnded alone if the submission's program could not be executed.
+namespace proctor {
+
+inline constexpr int kScorerControlFd = 3;
+
+// Where HelpersDir() and the hidden tests appear inside sandboxes.
+inline constexpr const char* kSandboxHelpersDir = "/opt/proctor/libexec/proctor";
+inline constexpr const char* kSandboxTestsDir = "/tests";
+
+enum class RunnerRequest : char { kBuild = 'b', kRun = 'r', kStop = 's' };
+
+struct RunnerEvent {
+  enum class Type : int32_t { kStarted, kEnded };  // kStarted carries the runner's stdin, stdout and stderr.
+
+  Type type = Type::kEnded;
+  int32_t exec_error = 0;
+  int32_t exit_code = -1;
+  int32_t signal = 0;
+  int32_t out_of_memory = 0;
+};
+
+}  // namespace proctor
