@@ -1,0 +1,117 @@
+#include "supervisor/cgroup/cgroup.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include <cmath>
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kCpuPeriodUs = 100'000;
+constexpr double kKillPatienceSec = 45;
+
+// Reading back catches a value that the kernel took but changed.
+void Set(const fs::path& file, const std::string& value) {
+  WriteControl(file, value);
+  if (TrimRight(ReadSmallFile(file)) != value) Fail("{} did not keep the value {}", file.native(), value);
+}
+
+// A kernel without swap accounting lacks the file. That is harmless only while there is no swap.
+void SetSwap(const fs::path& file, const std::string& value) {
+  struct sysinfo machine {};
+  Check(::sysinfo(&machine), "read the amount of swap");
+  if (machine.totalswap != 0 || fs::exists(file)) Set(file, value);
+}
+
+// From a file of "key value" lines.
+int64_t Counter(const fs::path& file, const std::string& key) {
+  for (const std::string& line : Split(ReadSmallFile(file), '\n')) {
+    if (line.starts_with(key + " ")) return std::stoll(line.substr(key.size()));
+  }
+  Fail("{} has no {}", file.native(), key);
+}
+
+}  // namespace
+
+Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits)
+    : dirs_{parent.v2 / name, parent.memory / name, parent.pids / name, parent.cpu / name} {
+  Remove();
+  try {
+    for (const fs::path& dir : DistinctDirs()) Check(::mkdir(dir.c_str(), 0755), "create cgroup", dir.native());
+    if (!fs::exists(dirs_.v2 / "cgroup.kill")) Fail("this kernel has no cgroup.kill; Linux 5.14 or later is needed");
+    SetLimits(limits);
+    dir_ = Open(dirs_.v2, O_RDONLY | O_DIRECTORY);
+    for (const fs::path& dir : DistinctDirs()) {
+      if (dir != dirs_.v2) v1_task_files_.push_back(Open(dir / "tasks", O_WRONLY));
+    }
+  } catch (...) {
+    Remove();
+    throw;
+  }
+}
+
+std::vector<fs::path> Cgroup::DistinctDirs() const {
+  if (dirs_.unified()) return {dirs_.v2};
+  return {dirs_.v2, dirs_.memory, dirs_.pids, dirs_.cpu};
+}
+
+void Cgroup::SetLimits(const Limits& limits) const {
+  const std::string bytes = std::to_string(limits.memory_mb << 20);
+  const int64_t quota = std::llround(limits.cpus * kCpuPeriodUs);
+  Set(dirs_.pids / "pids.max", std::to_string(limits.processes));
+  if (dirs_.unified()) {
+    Set(dirs_.memory / "memory.max", bytes);
+    SetSwap(dirs_.memory / "memory.swap.max", "0");
+    Set(dirs_.cpu / "cpu.max", fmt::format("{} {}", quota, kCpuPeriodUs));
+  } else {
+    Set(dirs_.memory / "memory.limit_in_bytes", bytes);  // First: the next may not be below it.
+    SetSwap(dirs_.memory / "memory.memsw.limit_in_bytes", bytes);
+    Set(dirs_.cpu / "cpu.cfs_period_us", std::to_string(kCpuPeriodUs));
+    Set(dirs_.cpu / "cpu.cfs_quota_us", std::to_string(quota));
+  }
+}
+
+double Cgroup::CpuSeconds() const { return static_cast<double>(Counter(dirs_.v2 / "cpu.stat", "usage_usec")) / 1e6; }
+
+// oom_kill also counts kills for want of memory in the whole machine, so this cgroup's own limit must have been hit.
+bool Cgroup::RanOutOfMemory() const {
+  if (dirs_.unified()) {
+    const fs::path events = dirs_.memory / "memory.events";
+    return Counter(events, "oom_kill") > 0 && Counter(events, "oom") > 0;
+  }
+  const auto number = [&](const char* file) { return std::stoll(ReadSmallFile(dirs_.memory / file)); };
+  // v1 has no count of its own OOM events, and failcnt stays 0 when the limit with swap is the one that is hit.
+  return Counter(dirs_.memory / "memory.oom_control", "oom_kill") > 0 &&
+         number("memory.max_usage_in_bytes") >= number("memory.limit_in_bytes") / 10 * 9;
+}
+
+void Cgroup::KillAndConfirmEmpty() const {
+  const fs::path events = dirs_.v2 / "cgroup.events";
+  for (const double deadline = Now() + kKillPatienceSec; Counter(events, "populated") != 0;) {
+    if (Now() > deadline) Fail("processes in {} outlived SIGKILL", dirs_.v2.native());
+    WriteControl(dirs_.v2 / "cgroup.kill", "1");
+    ::poll(nullptr, 0, 1);  // The kernel holds change notifications back for 10 ms, so asking is quicker.
+  }
+}
+
+void Cgroup::Remove() const noexcept {
+  try {
+    if (fs::exists(dirs_.v2)) KillAndConfirmEmpty();
+    for (const fs::path& dir : DistinctDirs()) {
+      if (::rmdir(dir.c_str()) != 0 && errno != ENOENT) Check(-1, "remove cgroup", dir.native());
+    }
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "proctord: {}\n", error.what());
+  }
+}
+
+}  // namespace proctor

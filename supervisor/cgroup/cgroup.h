@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/fd.h"
+#include "common/config/policy.h"
+#include "supervisor/cgroup/layout.h"
+
+namespace proctor {
+
+// One sandbox's cgroup. It is never reused, so its counters start at zero.
+class Cgroup {
+ public:
+  // The caller must hold the lease that `name` derives from: a leftover of that name is then ours to remove.
+  Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits);
+  Cgroup(const Cgroup&) = delete;
+  Cgroup& operator=(const Cgroup&) = delete;
+  ~Cgroup() { Remove(); }
+
+  // For CLONE_INTO_CGROUP.
+  int dir_fd() const { return dir_.get(); }
+  // On a hybrid host the workload joins the v1 cgroups by writing "0" to each of these.
+  const std::vector<Fd>& v1_task_files() const { return v1_task_files_; }
+
+  double CpuSeconds() const;
+  bool RanOutOfMemory() const;
+
+  // Returns only when the kernel says that no process is left.
+  void KillAndConfirmEmpty() const;
+
+ private:
+  std::vector<std::filesystem::path> DistinctDirs() const;
+  void SetLimits(const Limits& limits) const;
+  void Remove() const noexcept;
+
+  CgroupDirs dirs_;
+  Fd dir_;
+  std::vector<Fd> v1_task_files_;
+};
+
+}  // namespace proctor

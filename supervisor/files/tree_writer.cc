@@ -1,0 +1,30 @@
+#include "supervisor/files/tree_writer.h"
+
+#include <sys/stat.h>
+
+#include "common/base/error.h"
+#include "supervisor/sandbox/syscalls.h"
+
+namespace proctor {
+
+void TreeWriter::Entry(const std::string& path, EntryKind kind, const std::string& detail) {
+  file_.Close();
+  if (kind == EntryKind::kDropped) return;
+  const size_t name_at = path.rfind('/') + 1;
+  const std::string parent = "./" + path.substr(0, name_at);
+  const char* name = path.c_str() + name_at;
+  const Fd dir(Check(OpenAt2(root_, parent.c_str(), O_PATH, kBeneathNoLinks), "open the folder of", path));
+  if (kind == EntryKind::kDirectory) {
+    Check(::mkdirat(dir.get(), name, 0755), "create", path);
+  } else if (kind == EntryKind::kLink) {
+    Check(::symlinkat(detail.c_str(), dir.get(), name), "create", path);
+  } else {
+    const mode_t mode = kind == EntryKind::kExecutable ? 0755 : 0644;
+    file_ = Fd(Check(OpenAt2(dir.get(), name, O_WRONLY | O_CREAT | O_EXCL, kBeneathNoLinks, mode), "create", path));
+  }
+  Check(::fchownat(dir.get(), name, owner_, owner_, AT_SYMLINK_NOFOLLOW), "set the owner of", path);
+}
+
+void TreeWriter::Data(std::string_view bytes) { WriteAll(file_.get(), bytes, "a file"); }
+
+}  // namespace proctor

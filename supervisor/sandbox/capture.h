@@ -1,0 +1,55 @@
+#pragma once
+
+#include <poll.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/base/fd.h"
+
+namespace proctor {
+
+// Drains one of a sandbox's pipes. It keeps the first `limit` bytes and counts the rest, so a flood costs no memory
+// and never blocks its writer.
+class Capture {
+ public:
+  Capture(Fd pipe, size_t limit) : pipe_(std::move(pipe)), room_(limit) {}
+
+  void Watch(std::vector<pollfd>& fds) const { fds.push_back({pipe_.get(), POLLIN, 0}); }
+
+  // One read at most, so that the caller gets back to its deadline. False if there was nothing.
+  bool ReadOnce() {
+    if (!pipe_) return false;
+    std::array<char, 65536> buffer;
+    const auto chunk = ReadSome(pipe_.get(), buffer);
+    if (chunk && chunk->empty()) pipe_.Close();
+    if (!chunk || chunk->empty()) return false;
+    const std::string_view wanted = chunk->substr(0, room_);
+    kept += wanted;
+    room_ -= wanted.size();
+    total_ += static_cast<int64_t>(chunk->size());
+    return true;
+  }
+
+  // For when the sandbox is empty, and the pipe can no longer grow.
+  void ReadRest() {
+    while (ReadOnce()) {
+    }
+  }
+
+  // Its writers get EPIPE from here on.
+  void Close() { pipe_.Close(); }
+
+  int64_t total() const { return total_; }
+
+  std::string kept;  // The caller may consume it.
+
+ private:
+  Fd pipe_;
+  size_t room_;
+  int64_t total_ = 0;
+};
+
+}  // namespace proctor

@@ -1,0 +1,66 @@
+#include "supervisor/sandbox/kernel.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "supervisor/sandbox/landlock.h"
+
+namespace proctor {
+namespace {
+
+void MakeRootOnlyDir(const char* path) {
+  if (::mkdir(path, 0700) != 0 && errno != EEXIST) Check(-1, "create", path);
+  struct stat info {};
+  Check(::lstat(path, &info), "inspect", path);
+  if (!S_ISDIR(info.st_mode) || info.st_uid != 0 || (info.st_mode & 022) != 0) {
+    Fail("{} must be a folder that only root can write", path);
+  }
+}
+
+// Of the mounts at "/", the last is the one on top.
+bool RunsFromInitramfs() {
+  bool initramfs = false;
+  for (const std::string& line : Split(ReadSmallFile("/proc/self/mounts"), '\n')) {
+    const std::vector<std::string> fields = Split(line, ' ');
+    if (fields.size() > 2 && fields[1] == "/") initramfs = fields[2] == "rootfs";
+  }
+  return initramfs;
+}
+
+}  // namespace
+
+bool PipesCoreDumps(std::string_view core_pattern) {
+  if (core_pattern.starts_with('@')) {
+    Fail("kernel.core_pattern sends core dumps to a socket outside the sandbox; set it to 'core'");
+  }
+  return core_pattern.starts_with('|');
+}
+
+Kernel::Kernel() {
+  if (::geteuid() != 0) Fail("sandboxes on this kernel need root; the qemu back end does not");
+  if (RunsFromInitramfs()) Fail("the root file system is an initramfs, which pivot_root cannot leave");
+  // An inherited SIG_IGN for SIGCHLD would have the kernel reap our children before we can.
+  std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGPIPE, SIG_IGN);
+  ::umask(0);  // Every file that we create states its mode.
+
+  landlock_abi_ = LandlockAbi();
+  pipes_core_dumps_ = PipesCoreDumps(ReadSmallFile("/proc/sys/kernel/core_pattern"));
+  init_program_ = Open(HelpersDir() / "proctor-init", O_PATH);
+  subtree_.emplace();
+
+  MakeRootOnlyDir(kStateDir);
+  MakeRootOnlyDir(kVolumesDir);
+  Check(::unshare(CLONE_NEWNS), "create a mount namespace");
+  Check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
+  Check(::mount("proctor", kVolumesDir, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700,size=1m"), "mount", kVolumesDir);
+}
+
+}  // namespace proctor

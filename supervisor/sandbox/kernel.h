@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "common/base/fd.h"
+#include "supervisor/cgroup/subtree.h"
+
+namespace proctor {
+
+inline constexpr const char* kStateDir = "/run/proctor";
+inline constexpr const char* kVolumesDir = "/run/proctor/volumes";
+
+// Whether the kernel pipes core dumps to a program outside the sandbox, which a limit of 0 does not stop.
+// Throws if they go to a socket, which no limit stops.
+bool PipesCoreDumps(std::string_view core_pattern);
+
+// What a process sets up once before it can start sandboxes: a cgroup subtree, and a private mount namespace, so
+// that no mount is visible to others or outlives it.
+class Kernel {
+ public:
+  Kernel();
+
+  const CgroupDirs& cgroups() const { return subtree_->dirs(); }
+  int landlock_abi() const { return landlock_abi_; }
+  bool pipes_core_dumps() const { return pipes_core_dumps_; }
+  int init_program() const { return init_program_.get(); }
+
+ private:
+  std::optional<CgroupSubtree> subtree_;
+  int landlock_abi_ = 0;
+  bool pipes_core_dumps_ = false;
+  Fd init_program_;
+};
+
+}  // namespace proctor

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "supervisor/sandbox/root.h"
+
+namespace proctor {
+
+// 0 if the kernel has no Landlock that we can use.
+int LandlockAbi();
+
+// A second fence around the same paths as the mounts. Call it inside the new root. Returns 0 or an errno.
+int EnforceLandlock(int abi, const std::vector<Mount>& mounts) noexcept;
+
+}  // namespace proctor

@@ -1,0 +1,152 @@
+// The steps of pid 1. It is root with every capability until "drop init's privileges".
+#include <net/if.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <charconv>
+#include <csignal>
+#include <cstring>
+
+#include "common/wire/packet.h"
+#include "supervisor/sandbox/launch.h"
+#include "supervisor/sandbox/syscalls.h"
+
+namespace proctor {
+namespace {
+
+int AttachAt(const Plan& plan, int tree, const char* path) noexcept {
+  const Fd target(OpenAt2(plan.root.tree.get(), path + 1, O_PATH, kBeneathNoLinks));
+  if (!target) return errno;
+  return Status(::move_mount(tree, "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
+}
+
+// Once only the supervisor holds its end, a hang-up on ours means that the supervisor is gone.
+int CloseSupervisorEnd(const Plan& plan) noexcept { return Status(::close(plan.supervisor_end)); }
+
+int MakeMountsPrivate(const Plan& /*plan*/) noexcept {
+  return Status(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr));
+}
+
+int AttachMounts(const Plan& plan) noexcept {
+  if (::move_mount(plan.root.tree.get(), "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) != 0) return errno;
+  for (const Mount& mount : plan.root.mounts) {
+    if (const int error = AttachAt(plan, mount.tree.get(), mount.path.c_str())) return error;
+  }
+  return 0;
+}
+
+// Read-only as a whole, which covers sys and sysrq-trigger and also the workload's own mem and oom_score_adj.
+// subset=pid would hide meminfo and cpuinfo, which honest programs read.
+int MountProc(const Plan& plan) noexcept {
+  const Fd context(::fsopen("proc", FSOPEN_CLOEXEC));
+  if (!context || ::fsconfig(context.get(), FSCONFIG_SET_STRING, "hidepid", "invisible", 0) != 0 ||
+      ::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
+    return errno;
+  }
+  const Fd proc(::fsmount(context.get(), FSMOUNT_CLOEXEC,
+                          MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC));
+  return proc ? AttachAt(plan, proc.get(), "/proc") : errno;
+}
+
+// The guest's service is shielded from the OOM killer, and a sandbox must not inherit that. This needs the old /proc.
+int ExposeToOomKiller(const Plan& /*plan*/) noexcept {
+  const Fd file(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  return file ? Status(::write(file.get(), "1000", 4)) : errno;
+}
+
+int EnterRoot(const Plan& plan) noexcept {
+  if (::fchdir(plan.root.tree.get()) != 0 || ::syscall(SYS_pivot_root, ".", ".") != 0) return errno;
+  return ::umount2(".", MNT_DETACH) != 0 ? errno : Status(::chdir("/"));
+}
+
+int SetHostName(const Plan& /*plan*/) noexcept {
+  if (::sethostname(kHostName, std::strlen(kHostName)) != 0) return errno;
+  return Status(::setdomainname("", 0));
+}
+
+int RaiseLoopback(const Plan& plan) noexcept {
+  if (!plan.policy.loopback) return 0;
+  const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{};
+  std::memcpy(request.ifr_name, "lo", 3);
+  request.ifr_flags = IFF_UP;
+  return socket ? Status(::ioctl(socket.get(), SIOCSIFFLAGS, &request)) : errno;
+}
+
+// Here, so that proctor-init and the workload both get them. An ignored SIGCHLD would break either's wait().
+int ResetSignals(const Plan& /*plan*/) noexcept {
+  // Raw calls, because glibc refuses to touch the two signals that it keeps for threads.
+  const std::array<uint64_t, 4> zeros{};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (signal == SIGKILL || signal == SIGSTOP) continue;
+    if (::syscall(SYS_rt_sigaction, signal, zeros.data(), nullptr, sizeof zeros[0]) != 0) return errno;
+  }
+  return Status(::syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros.data(), nullptr, sizeof zeros[0]));
+}
+
+int ForkWorkload(const Plan& plan) noexcept {
+  clone_args args{};
+  args.flags = CLONE_INTO_CGROUP;
+  args.exit_signal = SIGCHLD;
+  args.cgroup = static_cast<uint64_t>(plan.cgroup.dir_fd());
+  plan.workload_pid = Clone3(args);
+  if (plan.workload_pid == 0) RunSteps(plan, plan.recipe.workload, Report::Type::kWorkloadFailed);
+  return Status(plan.workload_pid);
+}
+
+int DropInitPrivileges(const Plan& plan) noexcept {
+  const int error = DropPrivileges(plan.init_uid);
+  return error != 0 ? error : Status(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+}
+
+// After the change of ids, which clears the signal. The supervisor may have died before it was set.
+int DieWithSupervisor(const Plan& plan) noexcept {
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) != 0) return errno;
+  pollfd lifeline{plan.report, 0, 0};
+  return ::poll(&lifeline, 1, 0) == 0 ? 0 : ESRCH;
+}
+
+// Until this exec, pid 1 holds a copy of the supervisor's memory, through which hidden tests have passed.
+int ExecInit(const Plan& plan) noexcept {
+  if (::dup2(plan.go_write, 0) < 0 || ::dup2(plan.status, 1) < 0 || ::close_range(2, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
+    return errno;
+  }
+  std::array<char, 16> pid{};
+  std::to_chars(pid.data(), pid.data() + pid.size() - 1, plan.workload_pid);
+  const std::array<const char*, 3> argv = {"proctor-init", pid.data(), nullptr};
+  return Status(::syscall(SYS_execveat, plan.init_program, "", argv.data(), &argv[2], AT_EMPTY_PATH));
+}
+
+}  // namespace
+
+const Recipe& FullRecipe() {
+  static const Recipe recipe{CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS,
+                             {{"close the supervisor's end", CloseSupervisorEnd},
+                              {"make mounts private", MakeMountsPrivate},
+                              {"set the OOM score", ExposeToOomKiller},
+                              {"attach mounts", AttachMounts},
+                              {"mount /proc", MountProc},
+                              {"enter the new root", EnterRoot},
+                              {"set the host name", SetHostName},
+                              {"raise the loopback interface", RaiseLoopback},
+                              {"reset signals", ResetSignals},
+                              {"fork the workload", ForkWorkload},
+                              {"drop init's privileges", DropInitPrivileges},
+                              {"tie init to the supervisor", DieWithSupervisor},
+                              {"execute proctor-init", ExecInit}},
+                             WorkloadSteps()};
+  return recipe;
+}
+
+void RunSteps(const Plan& plan, const std::vector<Step>& steps, Report::Type on_failure) noexcept {
+  Report report{on_failure, 0, 0};
+  while (report.step < steps.size() && (report.error = steps[report.step].run(plan)) == 0) ++report.step;
+  SendPacket(plan.report, &report, sizeof report);
+  ::_exit(127);
+}
+
+}  // namespace proctor

@@ -1,0 +1,203 @@
+#include "supervisor/sandbox/sandbox.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/wire/packet.h"
+#include "supervisor/sandbox/syscalls.h"
+
+namespace proctor {
+namespace {
+
+constexpr int kLaunchPatienceMs = 45'000;
+
+Fd Spare(int fd) { return Fd(Check(::fcntl(fd, F_DUPFD_CLOEXEC, kFirstSpareFd), "duplicate a descriptor")); }
+Fd Spare(Fd fd) { return Spare(fd.get()); }
+
+std::vector<char*> Pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> Candidates(const std::string& program, const std::map<std::string, std::string>& environment) {
+  if (program.find('/') != std::string::npos) return {program};
+  std::vector<std::string> paths = Split(environment.contains("PATH") ? environment.at("PATH") : "/usr/bin", ':');
+  for (std::string& path : paths) path += "/" + program;
+  return paths;
+}
+
+int ChooseLandlock(const Kernel& kernel, const Policy& policy) {
+  if (policy.landlock == LandlockUse::kRequired && kernel.landlock_abi() == 0) {
+    Fail("the policy requires Landlock, and this kernel has none with ABI 2 or later");
+  }
+  return policy.landlock == LandlockUse::kOff ? 0 : kernel.landlock_abi();
+}
+
+}  // namespace
+
+Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease lease, Command command,
+                 const Recipe& recipe)
+    : lease_(std::move(lease)),
+      cgroup_(kernel.cgroups(), fmt::format("proctor-{}", lease_.uid()), confinement.policy.limits),
+      limits_(confinement.policy.limits),
+      end_on_oom_(command.end_on_oom),
+      landlock_abi_(ChooseLandlock(kernel, confinement.policy)) {
+  const Policy& policy = confinement.policy;
+  command.environment.insert(policy.environment.begin(), policy.environment.end());
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : command.environment) variables.push_back(fmt::format("{}={}", name, value));
+  const std::vector<std::string> candidates = Candidates(command.argv.at(0), command.environment);
+  const std::vector<char*> argv = Pointers(command.argv);
+  const std::vector<char*> environment = Pointers(variables);
+  const Root root = BuildRoot(policy, command.binds, lease_.uid());
+
+  Fd reports;
+  {  // The children's ends close with this scope.
+    const std::vector<Fd> fds = MakePipes(std::move(command.extra_fds));
+    auto [ours, theirs] = MakeSocketPair(SOCK_SEQPACKET);
+    Pipe status = MakePipe();
+    Pipe go = MakePipe();
+    reports = std::move(ours);
+    status_ = std::move(status.read);
+    SetNonBlocking(status_);
+    const Fd report = Spare(std::move(theirs));
+    const Fd status_write = Spare(std::move(status.write));
+    const Fd go_write = Spare(std::move(go.write));
+    const Fd init_program = Spare(kernel.init_program());
+    const Plan plan{.recipe = recipe,
+                    .policy = policy,
+                    .root = root,
+                    .cgroup = cgroup_,
+                    .filter = confinement.filter,
+                    .uid = lease_.uid(),
+                    .init_uid = lease_.init_uid(),
+                    .landlock_abi = landlock_abi_,
+                    .pipes_core_dumps = kernel.pipes_core_dumps(),
+                    .directory = command.directory.c_str(),
+                    .argv = argv,
+                    .environment = environment,
+                    .candidates = candidates,
+                    .fds = fds,
+                    .init_program = init_program.get(),
+                    .report = report.get(),
+                    .supervisor_end = reports.get(),
+                    .status = status_write.get(),
+                    .go_read = go.read.get(),
+                    .go_write = go_write.get()};
+    int pidfd = -1;
+    clone_args args{};
+    args.flags = recipe.namespaces | CLONE_PIDFD;
+    args.pidfd = reinterpret_cast<uintptr_t>(&pidfd);
+    args.exit_signal = SIGCHLD;
+    if (Check(Clone3(args), "create the sandbox's namespaces") == 0) {
+      RunSteps(plan, recipe.init, Report::Type::kInitFailed);
+    }
+    init_.pidfd = Fd(pidfd);
+  }
+  AwaitExec(reports, recipe, command.argv[0]);
+  started_ = Now();
+}
+
+std::vector<Fd> Sandbox::MakePipes(std::vector<Fd> extra) {
+  std::vector<Fd> theirs;
+  for (Fd* ours : {&in, &out, &err}) {
+    Pipe pipe = MakePipe();
+    if (ours == &in) std::swap(pipe.read, pipe.write);
+    // Opening /dev/stdout opens the pipe anew, which only its owner may do.
+    Check(::fchown(pipe.write.get(), lease_.uid(), lease_.uid()), "hand a pipe to the sandbox");
+    *ours = std::move(pipe.read);
+    SetNonBlocking(*ours);
+    theirs.push_back(Spare(std::move(pipe.write)));
+  }
+  for (Fd& fd : extra) theirs.push_back(Spare(std::move(fd)));
+  if (theirs.size() >= kFirstSpareFd) Fail("too many descriptors for a sandbox");
+  return theirs;
+}
+
+void Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program) {
+  for (;;) {
+    pollfd waiting{reports.get(), POLLIN, 0};
+    if (Check(::poll(&waiting, 1, kLaunchPatienceMs), "wait for the sandbox") == 0) Fail("the sandbox did not start");
+    Report report;
+    Packet packet = ReceivePacket(reports.get(), &report, sizeof report);
+    if (packet.size == 0) return;
+    if (report.type == Report::Type::kListener) {
+      listener_ = std::move(packet.fds.at(0));
+      continue;
+    }
+    const std::vector<Step>& steps = report.type == Report::Type::kInitFailed ? recipe.init : recipe.workload;
+    const std::error_code code(report.error, std::generic_category());
+    if (&steps.at(report.step) == &recipe.workload.back()) throw ExecError(code, "cannot execute " + program);
+    throw std::system_error(code, fmt::format("sandbox set-up: cannot {}", steps[report.step].name));
+  }
+}
+
+void Sandbox::Watch(PollSet& fds) const {
+  fds.push_back({init_.pidfd.get(), POLLIN, 0});
+  fds.push_back({listener_.get(), POLLIN, 0});
+}
+
+bool Sandbox::Ended() {
+  if (!end_.empty()) return true;
+  PollSet fds;
+  Watch(fds);
+  Check(::poll(fds.data(), fds.size(), 0), "poll the sandbox");
+  if ((fds[1].revents & POLLIN) != 0) {
+    // Keyed by name, so a flood of violations takes no more memory than one.
+    if (const auto name = RefuseRecordedCall(listener_.get())) ++violations_[*name];
+  } else if (fds[1].revents != 0) {
+    listener_.Close();
+  }
+  const double now = Now();
+  if (fds[0].revents != 0) {
+    end_ = "exited";
+  } else if (now - started_ >= limits_.wall_sec) {
+    end_ = "timeout";
+  } else if (now >= next_tick_) {
+    next_tick_ = now + kTickMs / 1000.0;
+    if (limits_.cpu_sec > 0 && cgroup_.CpuSeconds() >= limits_.cpu_sec) end_ = "cpu";
+    if (end_on_oom_ && cgroup_.RanOutOfMemory()) end_ = "oom";
+  }
+  return !end_.empty();
+}
+
+Outcome Sandbox::Finish() {
+  Outcome outcome;
+  outcome.wall_sec = Now() - started_;
+  cgroup_.KillAndConfirmEmpty();
+  init_.KillAndReap();
+
+  outcome.end = end_.empty() ? "stopped" : end_;
+  int status = 0;
+  if (end_ == "exited") {
+    if (::read(status_.get(), &status, sizeof status) != sizeof status) Fail("the sandbox's init ended unexpectedly");
+    if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
+    if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
+  }
+  if ((end_on_oom_ || outcome.signal == SIGKILL) && cgroup_.RanOutOfMemory()) outcome.end = "oom";
+  outcome.cpu_sec = cgroup_.CpuSeconds();
+  outcome.uid = lease_.uid();
+  outcome.landlock_abi = landlock_abi_;
+  for (const auto& [name, count] : violations_) outcome.violations.push_back({name, count});
+  return outcome;
+}
+
+void Sandbox::Init::KillAndReap() noexcept {
+  if (!pidfd) return;
+  ::syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0);
+  siginfo_t info{};
+  while (::waitid(P_PIDFD, static_cast<id_t>(pidfd.get()), &info, WEXITED) != 0 && errno == EINTR) {
+  }
+  pidfd.Close();
+}
+
+}  // namespace proctor

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <poll.h>
+
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "common/wire/protocol.h"
+#include "supervisor/sandbox/kernel.h"
+#include "supervisor/sandbox/launch.h"
+#include "supervisor/sandbox/uid_lease.h"
+
+namespace proctor {
+
+using PollSet = std::vector<pollfd>;
+
+// A policy with its filter, compiled once for any number of sandboxes.
+struct Confinement {
+  Confinement(const Kernel& kernel, Policy source)
+      : policy(std::move(source)), filter(CompileFilter(policy.syscalls, kernel.pipes_core_dumps())) {}
+
+  Policy policy;
+  SeccompFilter filter;
+};
+
+struct Command {
+  std::vector<std::string> argv;
+  std::string directory = "/";
+  std::vector<Bind> binds = {};
+  std::map<std::string, std::string> environment = {};  // On top of the policy's.
+  std::vector<Fd> extra_fds = {};                       // These become 3, 4...
+  // Otherwise the kernel kills only the largest process, and the rest go on.
+  bool end_on_oom = true;
+};
+
+// Every guard was in place, but the program could not be executed.
+class ExecError : public std::system_error {
+ public:
+  using std::system_error::system_error;
+};
+
+// One confined process tree. It never blocks after the launch: wait on Watch() and call Ended() on every wake-up,
+// and at least every kTickMs.
+class Sandbox {
+ public:
+  static constexpr int kTickMs = 50;
+
+  Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease lease, Command command,
+          const Recipe& recipe = FullRecipe());
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+  ~Sandbox() = default;
+
+  // Our ends of its pipes, non-blocking.
+  Fd in;
+  Fd out;
+  Fd err;
+
+  void Watch(PollSet& fds) const;
+  // Enforces the limits and refuses recorded calls. True once the workload has ended or must be ended.
+  bool Ended();
+  // Kills whatever is left, and returns once the cgroup is empty.
+  Outcome Finish();
+
+ private:
+  // Pid 1. Its end takes the whole PID namespace with it.
+  struct Init {
+    ~Init() { KillAndReap(); }
+    void KillAndReap() noexcept;
+    Fd pidfd;
+  };
+
+  std::vector<Fd> MakePipes(std::vector<Fd> extra);
+  void AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program);
+
+  // In this order, so that the user id is released last.
+  UidLease lease_;
+  Cgroup cgroup_;
+  Init init_;
+  Fd status_;
+  Fd listener_;
+
+  Limits limits_;
+  bool end_on_oom_;
+  int landlock_abi_;
+  double started_ = 0;
+  double next_tick_ = 0;
+  std::string end_;
+  std::map<std::string, int64_t> violations_;
+};
+
+}  // namespace proctor

@@ -1,0 +1,140 @@
+#include "supervisor/sandbox/seccomp.h"
+
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <memory>
+
+#include "common/base/error.h"
+#include "common/base/fd.h"
+
+#ifndef __x86_64__
+#error "The filter's argument positions have been checked only for x86-64."
+#endif
+
+namespace proctor {
+namespace {
+
+// The kernel ignores the upper half of an int argument, so a rule that refuses a value must too.
+constexpr uint64_t kLow32 = 0xFFFFFFFF;
+
+scmp_arg_cmp Masked(unsigned argument, uint64_t mask, uint64_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+class Compiler {
+ public:
+  explicit Compiler(uint32_t fallback) : context_(seccomp_init(fallback), seccomp_release) {
+    if (!context_) Fail("cannot start a seccomp filter");
+    // The default for i386 and x32 calls would kill only the calling thread.
+    Require(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "other ABIs");
+    Require(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "binary search");
+  }
+
+  // A name that this libseccomp does not know gets no rule, so the allowlist answers it with ENOSYS.
+  void Add(uint32_t action, const std::string& name, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    const int number = seccomp_syscall_resolve_name(name.c_str());
+    if (number < 0) return;
+    Require(seccomp_rule_add_exact_array(context_.get(), action, number, static_cast<unsigned>(conditions.size()),
+                                         conditions.begin()),
+            name);
+  }
+
+  BpfProgram Export() const {
+    const Fd file(Check(::memfd_create("filter", MFD_CLOEXEC), "create a file for the filter"));
+    Require(seccomp_export_bpf(context_.get(), file.get()), "export");
+    Check(::lseek(file.get(), 0, SEEK_SET), "rewind the filter");
+    const std::string bytes = ReadUpTo(file.get(), SIZE_MAX);
+    BpfProgram program(bytes.size() / sizeof(sock_filter));
+    if (program.empty() || program.size() > BPF_MAXINSNS) Fail("the filter has {} instructions", program.size());
+    std::memcpy(program.data(), bytes.data(), program.size() * sizeof(sock_filter));
+    return program;
+  }
+
+ private:
+  static void Require(int result, const std::string& what) {
+    if (result < 0) Fail("cannot compile the seccomp filter ({}): {}", what, std::strerror(-result));
+  }
+
+  std::unique_ptr<void, decltype(&seccomp_release)> context_;
+};
+
+BpfProgram CompileArguments(bool pin_core_limit) {
+  Compiler filter(SCMP_ACT_ALLOW);
+  const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+  for (const uint64_t request : {uint64_t{TIOCSTI}, uint64_t{TIOCLINUX}}) {
+    filter.Add(refuse, "ioctl", {Masked(1, kLow32, request)});
+  }
+  for (const int flag :
+       {CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET}) {
+    filter.Add(refuse, "clone", {Masked(0, static_cast<uint64_t>(flag), static_cast<uint64_t>(flag))});
+  }
+  // Its flags are behind a pointer. ENOSYS, unlike EPERM, makes libc fall back to clone.
+  filter.Add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
+  if (pin_core_limit) {
+    filter.Add(refuse, "setrlimit", {Masked(0, kLow32, RLIMIT_CORE)});
+    filter.Add(refuse, "prlimit64", {Masked(1, kLow32, RLIMIT_CORE), {2, SCMP_CMP_NE, 0, 0}});
+  }
+  return filter.Export();
+}
+
+// Only equality allows, so a fault in the compiler's 64-bit "greater than" can change an errno and no more.
+void AllowFamilies(Compiler& filter, const std::string& call, const std::set<std::string>& families) {
+  static const std::map<uint64_t, std::string> kNames = {
+      {AF_UNIX, "unix"}, {AF_INET, "inet"}, {AF_INET6, "inet6"}, {AF_NETLINK, "netlink"}};
+  const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+  for (uint64_t family = 0; family <= AF_NETLINK; ++family) {
+    const bool allowed = kNames.contains(family) && families.contains(kNames.at(family));
+    filter.Add(allowed ? SCMP_ACT_ALLOW : refuse, call, {{0, SCMP_CMP_EQ, family, 0}});
+  }
+  filter.Add(refuse, call, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+}
+
+BpfProgram CompileAllowlist(const SyscallRules& rules) {
+  Compiler filter(SCMP_ACT_ERRNO(ENOSYS));
+  for (const std::string& name : rules.allow) {
+    if (name == "socket" || name == "socketpair") {
+      AllowFamilies(filter, name, rules.socket_families);
+    } else if (name == "seccomp") {
+      // With a listener of its own, the workload could answer the calls that we refuse and record.
+      constexpr uint64_t kListener = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+      filter.Add(SCMP_ACT_ALLOW, name, {Masked(1, kListener, 0)});
+      filter.Add(SCMP_ACT_ERRNO(EPERM), name, {Masked(1, kListener, kListener)});
+    } else {
+      filter.Add(SCMP_ACT_ALLOW, name);
+    }
+  }
+  for (const std::string& name : rules.deny) filter.Add(SCMP_ACT_ERRNO(EPERM), name);
+  for (const std::string& name : rules.record) filter.Add(SCMP_ACT_NOTIFY, name);
+  return filter.Export();
+}
+
+}  // namespace
+
+SeccompFilter CompileFilter(const SyscallRules& rules, bool pin_core_limit) {
+  return {CompileArguments(pin_core_limit), CompileAllowlist(rules)};
+}
+
+std::optional<std::string> RefuseRecordedCall(int listener) {
+  seccomp_notif call{};
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
+    if (errno == ENOENT || errno == EINTR) return std::nullopt;
+    Check(-1, "receive a seccomp notification");
+  }
+  // Never SECCOMP_USER_NOTIF_FLAG_CONTINUE: a notification can only refuse.
+  seccomp_notif_resp answer{.id = call.id, .val = 0, .error = -EPERM, .flags = 0};
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) != 0 && errno != ENOENT) Check(-1, "refuse a system call");
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call.data.nr), std::free);
+  return name ? name.get() : std::to_string(call.data.nr);
+}
+
+}  // namespace proctor

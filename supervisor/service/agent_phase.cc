@@ -1,0 +1,56 @@
+#include "supervisor/service/agent_phase.h"
+
+#include <list>
+
+#include "supervisor/files/copy_out.h"
+#include "supervisor/sandbox/sandbox.h"
+
+namespace proctor {
+
+void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& request) {
+  Policy policy = ParsePolicy(request.policy, "the agent's policy");
+  const Limits& limits = request.limits;
+  policy.limits = limits;
+  UidLease lease;
+
+  const Volume workspace(RoomFor(request.workspace, lease.uid(), limits.storage_mb << 20, limits.files));
+  channel.ReceiveTree(workspace, lease.uid());
+  Command command{.argv = request.argv,
+                  .directory = kWorkspaceDir,
+                  .binds = {{workspace.path(), kWorkspaceDir, request.all_writable}},
+                  .environment = {{"PROCTOR_INSTRUCTION", kInstructionPath}}};
+  for (const std::string& path : request.writable) {
+    command.binds.push_back({workspace.path() + "/" + path, kWorkspaceDir + ("/" + path), true});
+  }
+  std::list<Volume> read_only;
+  for (const Folder& folder : request.read_only) {
+    channel.ReceiveTree(read_only.emplace_back(RoomFor(folder, 0)), 0);
+    command.binds.push_back({read_only.back().path(), folder.path});
+  }
+
+  Sandbox sandbox(kernel, Confinement(kernel, std::move(policy)), std::move(lease), std::move(command));
+  sandbox.in.Close();
+  const size_t output_limit = static_cast<size_t>(limits.output_kb) << 10;
+  Capture out(std::move(sandbox.out), output_limit);
+  Capture err(std::move(sandbox.err), output_limit);
+  while (!sandbox.Ended()) {
+    PollSet fds;
+    sandbox.Watch(fds);
+    out.Watch(fds);
+    err.Watch(fds);
+    channel.Wait(std::move(fds), Sandbox::kTickMs);
+    out.ReadOnce();
+    err.ReadOnce();
+  }
+  const Outcome outcome = sandbox.Finish();
+
+  channel.SendCapture("stdout", out);
+  channel.SendCapture("stderr", err);
+  channel.Send({"outcome", outcome});
+  TreeEncoder encoder([&](const Message& message) { channel.Send(message); });
+  CopyOut(workspace.fd(), {request.workspace.bytes + kMaxAddedBytes, request.workspace.entries + kMaxAddedEntries},
+          request.all_writable ? nullptr : &request.writable, encoder);
+  encoder.End();
+}
+
+}  // namespace proctor

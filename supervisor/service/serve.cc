@@ -1,0 +1,71 @@
+#include "supervisor/service/serve.h"
+
+#include <net/if.h>
+#include <sys/utsname.h>
+#include <systemd/sd-daemon.h>
+
+#include <memory>
+
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "supervisor/sandbox/sandbox.h"
+#include "supervisor/service/agent_phase.h"
+#include "supervisor/service/grading_phase.h"
+
+namespace proctor {
+namespace {
+
+// Every step of a launch is fatal, so one that gets as far as exit status 0 shows that all guards work here.
+void TrySandbox(const Kernel& kernel, Channel& channel) {
+  Sandbox sandbox(kernel, Confinement(kernel, LoadPolicy(PolicyPath("runner"))), UidLease(), {.argv = {"true"}});
+  while (!sandbox.Ended()) {
+    PollSet fds;
+    sandbox.Watch(fds);
+    channel.Wait(std::move(fds), Sandbox::kTickMs);
+  }
+  if (sandbox.Finish().exit_code != 0) Fail("`true` does not run in a sandbox");
+}
+
+MachineFacts Preflight(const Kernel& kernel, Channel& channel) {
+  TrySandbox(kernel, channel);
+  utsname system{};
+  Check(::uname(&system), "read the kernel's version");
+  MachineFacts facts{kProtocolVersion,      kVersion, system.release, kernel.cgroups().unified() ? "v2" : "hybrid",
+                     kernel.landlock_abi(), {}};
+  const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> list(::if_nameindex(), ::if_freenameindex);
+  if (!list) Check(-1, "list network interfaces");
+  for (const auto* item = list.get(); item->if_name != nullptr; ++item) facts.interfaces.emplace_back(item->if_name);
+  return facts;
+}
+
+void AnswerRequests(Channel& channel) {
+  const Kernel kernel;
+  sd_notify(0, "READY=1");
+  for (;;) {
+    const Message request = channel.Receive();
+    if (request.type == "hello") {
+      channel.Send({"ready", Preflight(kernel, channel)});
+    } else if (request.type == "agent") {
+      RunAgent(kernel, channel, request.fields.get<AgentRequest>());
+    } else if (request.type == "grade") {
+      RunGrading(kernel, channel, request.fields.get<GradeRequest>());
+    } else {
+      Fail("unknown request '{}'", request.type);
+    }
+  }
+}
+
+}  // namespace
+
+void Serve(EventLoop& loop, Port& port) {
+  Channel channel(loop, port);
+  try {
+    AnswerRequests(channel);
+  } catch (const std::exception& error) {
+    channel.Send({"fault", Json::object(), error.what()});
+  }
+  // Unwinding has ended every sandbox. We serve nothing more, and stay only so that the controller learns why.
+  for (;;) channel.Receive();
+}
+
+}  // namespace proctor
