@@ -1,0 +1,54 @@
+#pragma once
+
+#include <poll.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/fd.h"
+#include "common/wire/scorer_control.h"
+
+namespace proctor {
+
+// Reads once from a non-blocking pipe onto the end of `text`, and closes the pipe at end of file.
+// False if there was nothing.
+bool ReadInto(Fd& pipe, std::string& text);
+// The same, but keeps only the end of the text.
+bool ReadTail(Fd& pipe, std::string& text);
+
+// A sandbox that proctord starts for us. Nothing that comes out of it is trusted, and no wait on it is unbounded.
+class Runner {
+ public:
+  enum class Until { kLine, kEnd };
+  enum class Result { kDone, kEnded, kTimeout, kTooLong };
+
+  explicit Runner(RunnerRequest program);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  // Sends `input` and collects up to `limit` bytes in `output`. With kEnd it closes the input afterwards.
+  Result Exchange(std::string_view input, Until until, size_t limit, double deadline);
+  std::string TakeLine();
+
+  // Waits for it to end by itself, for a moment at most. That tells a crash from a closed pipe.
+  void Linger();
+  bool ended() const { return ending_.has_value(); }
+  bool Succeeded() const { return ending_ && ending_->exit_code == 0 && ending_->out_of_memory == 0; }
+  // As in "the runner ...".
+  std::string DescribeEnd() const;
+
+  Fd in;
+  Fd out;
+  Fd err;
+  std::string output;
+  std::string log;  // The end of its standard error.
+
+ private:
+  void ReceiveEvent();
+
+  std::optional<RunnerEvent> ending_;
+};
+
+}  // namespace proctor
