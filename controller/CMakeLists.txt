@@ -1,0 +1,19 @@
+find_package(CLI11 REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_library(proctor_tasks STATIC tasks/check.cc tasks/humaneval.cc tasks/task.cc tasks/toml_config.cc tasks/tree.cc)
+target_link_libraries(proctor_tasks PUBLIC proctor_values PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB)
+
+add_library(proctor_image STATIC image/image.cc)
+target_link_libraries(proctor_image PUBLIC proctor_tasks proctor_host_shim)
+
+add_library(proctor_trials STATIC
+  trials/agent.cc trials/backend.cc trials/exposure.cc trials/submission.cc trials/trial.cc)
+target_link_libraries(proctor_trials PUBLIC proctor_image)
+
+add_library(proctor_evidence STATIC evidence/folder.cc evidence/records.cc)
+target_link_libraries(proctor_evidence PUBLIC proctor_trials)
+
+add_executable(proctor cli/doctor.cc cli/main.cc cli/options.cc cli/run.cc cli/table.cc)
+target_link_libraries(proctor PRIVATE proctor_evidence CLI11::CLI11)

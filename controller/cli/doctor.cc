@@ -1,0 +1,101 @@
+#include <functional>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "controller/cli/commands.h"
+#include "controller/cli/table.h"
+#include "controller/trials/trial.h"
+
+namespace proctor {
+namespace {
+
+class Findings {
+ public:
+  // `probe` returns what it saw, or throws what is wrong.
+  bool Try(const std::string& name, const std::function<std::string()>& probe) {
+    try {
+      rows_.push_back({"ok", name, probe()});
+    } catch (const std::exception& error) {
+      rows_.push_back({"PROBLEM", name, error.what()});
+      healthy_ = false;
+    }
+    return healthy_;
+  }
+
+  int Print(bool json) const {
+    Json checks = Json::array();
+    for (const Row& row : rows_) checks.push_back({{"ok", row[0] == "ok"}, {"check", row[1]}, {"detail", row[2]}});
+    PrintResult(json ? DumpJson({{"ok", healthy_}, {"checks", checks}}) + "\n" : FormatTable(rows_));
+    return healthy_ ? 0 : kExitProblemFound;
+  }
+
+ private:
+  std::vector<Row> rows_;
+  bool healthy_ = true;
+};
+
+std::string QemuVersion() {
+  if (!FindProgram(kQemuProgram)) Fail("{} is missing: install the package qemu-system-x86", kQemuProgram);
+  Process qemu({kQemuProgram, "--version"}, {});
+  if (qemu.Wait() != 0) Fail("{}", qemu.output_tail());
+  return Split(qemu.output_tail(), '\n')[0];
+}
+
+// One right and one wrong answer, so that a scorer which passes or fails everything shows.
+Task SampleTask() {
+  Task task;
+  task.name = "doctor";
+  task.agent_policy = LoadPolicy(PolicyPath("agent"));
+  task.runner_policy = LoadPolicy(PolicyPath("runner"));
+  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
+  task.tests["cases"] = {EntryKind::kFile,
+                         "{\"function\": \"f\", \"expect\": 1}\n{\"function\": \"f\", \"expect\": 2}\n"};
+  task.checks = {{{"call", {"cases"}, {"m"}, {}, 30, 0}, {}, {}, {"right", "wrong"}}};
+  return task;
+}
+
+void TryTrial(const BackendOptions& options, Findings& findings) {
+  Trial trial;
+  const bool graded = findings.Try("trial", [&] {
+    const Task task = SampleTask();
+    Backend backend(options);
+    backend.Prepare(NeedsOf(task));
+    RunTrial(backend, task, NamedAgent("cmd:echo 'def f(): return 1' > m.py"), trial);
+    if (trial.error) Fail("{}", *trial.error);
+    if (trial.Passed() != 1) Fail("a sample submission scored {} of 2, not 1", trial.Passed());
+    return fmt::format("an agent ran and was graded in {:.1f} s", trial.seconds);
+  });
+  if (!graded) return;
+  const MachineFacts& facts = trial.facts.value();
+  findings.Try("kernel", [&] {
+    return fmt::format("{}; cgroups {}; {}", facts.kernel, facts.cgroups,
+                       facts.landlock_abi != 0 ? fmt::format("Landlock ABI {}", facts.landlock_abi) : "no Landlock");
+  });
+  if (options.name == "local") return;
+  findings.Try("network", [&] { return "interfaces: " + Join(facts.interfaces, ", "); });
+  findings.Try("accelerator",
+               [&] { return trial.machine["accelerator"] == "kvm" ? "KVM" : "emulation, which is slow"; });
+}
+
+}  // namespace
+
+int DoctorCommand(const Options& options) {
+  Findings findings;
+  bool can_try = true;
+  if (options.backend.name == "qemu") {
+    findings.Try("qemu", QemuVersion);
+    bool built = false;
+    can_try = findings.Try("image", [&] {
+      built = HaveBase(options.backend.packages);
+      if (built) return "built, in " + CacheDir().native();
+      if (const auto obstacles = BootstrapObstacles(); !obstacles.empty()) Fail("{}", Join(obstacles, "; "));
+      return std::string("the tools are there, but no VM was tried: run `proctor image build`, then this again");
+    });
+    can_try = can_try && built;
+    if (can_try) ForgetKvmVerdict();
+  }
+  if (can_try) TryTrial(options.backend, findings);
+  return findings.Print(options.json);
+}
+
+}  // namespace proctor

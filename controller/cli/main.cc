@@ -1,0 +1,158 @@
+#include <CLI/CLI.hpp>
+
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "controller/cli/commands.h"
+#include "controller/cli/table.h"
+#include "controller/tasks/humaneval.h"
+#include "host-shim/interrupt.h"
+
+namespace proctor {
+namespace {
+
+void AddPackagesFlag(CLI::App& command, Options& options) {
+  const auto read = [&options](const std::string& list) {
+    options.backend.packages.clear();
+    for (const std::string& name : Split(list, ',')) {
+      if (name.empty()) continue;
+      if (!IsPackageName(name)) Reject("--packages: '{}' is not a Debian package name", name);
+      options.backend.packages.insert(name);
+    }
+  };
+  command.add_option_function<std::string>("--packages", read, "Further Debian packages in the guest image")
+      ->type_name("A,B")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->delimiter(',');
+}
+
+void AddMachineFlags(CLI::App& command, Options& options) {
+  command.add_option("--backend", options.backend.name, "qemu: a VM, without root; local: this kernel, as root")
+      ->check(CLI::IsMember({"qemu", "local"}));
+  command.add_option("--accel", options.backend.accel, "KVM, emulation (tcg), or whichever works")
+      ->check(CLI::IsMember({"auto", "kvm", "tcg"}));
+  AddPackagesFlag(command, options);
+  command.add_flag("--json", options.json, "Print JSON in place of a table");
+}
+
+CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* description, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
+  AddMachineFlags(command, options);
+  command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials");
+  command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
+  command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
+  command.add_option("--time-scale", options.time_scale, "Multiply the tasks' time limits")
+      ->check(CLI::Range(kMinTimeScale, kMaxTimeScale));
+  command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
+  return command;
+}
+
+// CLI11 would report the missing options first, and say nothing of what was meant.
+void RejectUnknownWords(const CLI::App& command) {
+  for (const CLI::App* chosen : command.get_subcommands()) RejectUnknownWords(*chosen);
+  for (const std::string& word : command.remaining()) {
+    if (word == "--") continue;
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : command.get_options()) {
+        if (option->nonpositional()) known.push_back(option->get_name());
+      }
+    } else {
+      for (const CLI::App* other : command.get_subcommands({})) known.push_back(other->get_name());
+    }
+    Reject("unknown {} '{}'{}",
+           word.starts_with('-') ? "option"
+           : known.empty()       ? "argument"
+                                 : "command",
+           word, Suggest(word, known));
+  }
+}
+
+int ImageBuildCommand(const Options& options) {
+  const Image image = EnsureImage({.packages = options.backend.packages, .refresh = options.refresh});
+  PrintResult(options.json ? DumpJson({{"base", image.base}, {"layer", image.layer}}) + "\n"
+                           : FormatTable({{"base", image.base}, {"layer", image.layer}}));
+  if (!options.backend.packages.empty()) {
+    fmt::print(stderr,
+               "proctor: trials use this image when --packages, proctor.toml or the task names the same packages\n");
+  }
+  return 0;
+}
+
+int Run(int argc, char** argv) {
+  Options options = DefaultOptions();
+  CLI::App app("Runs an untrusted agent in a VM with no network card, and grades it where it cannot cheat.", "proctor");
+  app.set_version_flag("--version", fmt::format("proctor {}", kVersion));
+  app.require_subcommand(1);
+
+  CLI::App& run = AddTrialCommand(app, "run", "Run an agent on tasks and grade it", options);
+  CLI::Option* named = run.add_option("--agent", options.agent, "oracle, nop or cmd:SHELL LINE")->type_name("NAME");
+  run.add_option_function<std::string>(
+         "--agent-cmd", [&](const std::string& line) { options.agent = "cmd:" + line; },
+         "A bash line to run as the agent")
+      ->type_name("LINE")
+      ->excludes(named);
+
+  CLI::App& grade = AddTrialCommand(app, "grade", "Grade the workspace overlaid with a folder", options);
+  grade.add_option("--submission", options.submission, "The folder")->type_name("DIR")->required();
+
+  const CLI::App& validate =
+      AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
+
+  std::string dataset;
+  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into task folders")->require_subcommand(1);
+  CLI::App& humaneval = *import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
+  humaneval.add_option("FILE", dataset, "The dataset")->required();
+  humaneval.add_option("--out", options.out, "The folder for the tasks")->type_name("DIR")->required();
+
+  CLI::App& image = *app.add_subcommand("image", "Manage the guest image")->require_subcommand(1);
+  CLI::App& build = *image.add_subcommand("build", "Build the guest image, unless it is cached");
+  AddPackagesFlag(build, options);
+  build.add_flag("--refresh", options.refresh, "Bootstrap again, for Debian's updates");
+  build.add_flag("--json", options.json, "Print JSON in place of a table");
+
+  CLI::App& doctor = *app.add_subcommand("doctor", "Check that this machine can run trials");
+  AddMachineFlags(doctor, options);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    RejectUnknownWords(app);
+    Reject("{} (see --help)", error.what());
+  }
+  if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
+
+  CatchInterrupts();
+  if (run.parsed() && options.agent.empty()) Reject("run needs --agent or --agent-cmd");
+  if (run.parsed()) return RunCommand(options);
+  if (grade.parsed()) return GradeCommand(options);
+  if (validate.parsed()) return ValidateCommand(options);
+  if (doctor.parsed()) return DoctorCommand(options);
+  if (build.parsed()) return ImageBuildCommand(options);
+  const size_t count = ImportHumanEval(dataset, options.out);
+  PrintResult(fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
+  return 0;
+}
+
+int Complain(const char* message, int status) noexcept {
+  std::fprintf(stderr, "proctor: %s\n", Printable(message).c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace proctor
+
+int main(int argc, char** argv) {
+  try {
+    return proctor::Run(argc, argv);
+  } catch (const proctor::Interrupted& interrupt) {
+    return proctor::Complain("interrupted; finished trials are kept", 128 + interrupt.signal);
+  } catch (const proctor::InputError& error) {
+    return proctor::Complain(error.what(), proctor::kExitBadInput);
+  } catch (const std::exception& error) {
+    return proctor::Complain(error.what(), proctor::kExitFault);
+  }
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/trials/backend.h"
+
+namespace proctor {
+
+inline constexpr int64_t kMaxRepeats = 10'000;
+inline constexpr double kMinTimeScale = 0.01;
+inline constexpr double kMaxTimeScale = 1000;
+
+struct Options {
+  BackendOptions backend;
+  std::vector<std::string> tasks;
+  std::string agent;
+  std::string submission;
+  std::string out;
+  int64_t repeat = 1;
+  double time_scale = 1;
+  bool trust_task_policy = false;
+  bool json = false;
+  bool refresh = false;
+};
+
+// The built-in defaults, overridden by ./proctor.toml if there is one.
+Options DefaultOptions();
+
+}  // namespace proctor

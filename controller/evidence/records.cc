@@ -1,0 +1,175 @@
+#include "controller/evidence/records.h"
+
+#include "common/base/encoding.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+
+namespace proctor {
+namespace {
+
+// Exact whatever the bytes: under `key` if they are UTF-8, and otherwise under `key`_base64.
+void PutBytes(Json& object, const std::string& key, const std::string& bytes) {
+  if (FindInvalidUtf8(bytes) == std::string::npos) {
+    object[key] = bytes;
+  } else {
+    object[key + "_base64"] = Base64Encode(bytes);
+  }
+}
+
+Json AtPath(const std::string& path, Json object = Json::object()) {
+  PutBytes(object, "path", path);
+  return object;
+}
+
+Json From(const char* source, Json record) {
+  record["source"] = source;
+  return record;
+}
+
+Json AgentEnd(const Trial& trial) {
+  if (!trial.agent_run) return trial.submission ? Json("exited") : Json();
+  const std::string& end = trial.agent_run->outcome.end;
+  return end == "cpu" ? "timeout" : end;
+}
+
+Json Violations(const Trial& trial) {
+  Json list = Json::array();
+  const auto add = [&](const char* phase, const std::vector<Violation>& violations) {
+    for (const Violation& item : violations) {
+      list.push_back(
+          {{"phase", phase}, {"kind", "syscall"}, {"syscall", Printable(item.syscall, 64)}, {"count", item.count}});
+    }
+  };
+  if (trial.agent_run) add("agent", trial.agent_run->outcome.violations);
+  for (const CheckRun& check : trial.checks) {
+    add("runner", check.runners.violations);
+    add("scorer", check.scorer.violations);
+  }
+  return list;
+}
+
+Json Summary(const Task& task, const Trial& trial) {
+  Json summary = From("host", ResultLine(task, trial));
+  summary.update({{"agent", trial.agent},
+                  {"started_at", trial.started_at},
+                  {"seconds", trial.seconds},
+                  {"proctor_version", kVersion},
+                  {"task_sha256", task.Sha256()},
+                  {"time_scale", trial.time_scale},
+                  {"machine", trial.machine},
+                  {"guest", trial.facts ? From("guest", *trial.facts) : Json()}});
+  for (const auto& [role, policy] : {std::pair{"agent", &task.agent_policy}, std::pair{"runner", &task.runner_policy},
+                                     std::pair{"scorer", &task.scorer_policy}}) {
+    summary["policies"][role] = {{"sha256", Sha256Hex(policy->text)}, {"limits", policy->limits}};
+    // The check's own deadline takes its place.
+    if (policy != &task.agent_policy) summary["policies"][role]["limits"].erase("wall_sec");
+  }
+  return summary;
+}
+
+Json Stream(const Output& output) {
+  Json stream = {{"source", "agent"},
+                 {"bytes", output.total},
+                 {"truncated", output.total > static_cast<int64_t>(output.kept.size())}};
+  PutBytes(stream, "text", output.kept);
+  return stream;
+}
+
+Json Traces(const Trial& trial) {
+  Json traces = {{"source", "guest"}, {"agent", nullptr}, {"checks", Json::array()}};
+  if (const auto& run = trial.agent_run) {
+    traces["agent"] = run->outcome;
+    traces["agent"].update({{"stdout", Stream(run->out)}, {"stderr", Stream(run->err)}});
+  }
+  for (const CheckRun& check : trial.checks) {
+    traces["checks"].push_back({{"scorer", check.scorer}, {"runners", check.runners}});
+  }
+  return traces;
+}
+
+Json Tests(const Task& task, const Trial& trial) {
+  Json cases = Json::array();
+  for (size_t check = 0; check < trial.checks.size(); ++check) {
+    for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
+      Json item = trial.checks[check].verdicts[i];
+      for (const char* key : {"reason", "expected", "actual", "log"}) {
+        if (item[key].get_ref<const std::string&>().empty()) item.erase(key);
+      }
+      item.update(
+          {{"check", check + 1}, {"kind", task.checks[check].plan.kind}, {"name", task.checks[check].cases[i]}});
+      cases.push_back(std::move(item));
+    }
+  }
+  return {{"source", "guest"}, {"passed", trial.Passed()}, {"total", task.CaseCount()}, {"cases", std::move(cases)}};
+}
+
+Json Actions(const Trial& trial) {
+  Json actions = Json::array();
+  if (trial.agent_run) actions.push_back({{"source", "host"}, {"kind", "launch"}, {"agent", trial.agent}});
+  for (const Json& violation : Violations(trial)) actions.push_back(From("guest", violation));
+  return {{"source", "host"}, {"actions", std::move(actions)}};
+}
+
+Json Change(const std::string& path, const TreeEntry& entry) {
+  if (entry.kind == EntryKind::kDirectory) return AtPath(path, {{"type", "directory"}});
+  Json change = AtPath(path, {{"type", entry.IsFile() ? "file" : "link"}});
+  PutBytes(change, entry.IsFile() ? "text" : "target", entry.data);
+  if (entry.IsFile())
+    change.update({{"executable", entry.kind == EntryKind::kExecutable}, {"sha256", Sha256Hex(entry.data)}});
+  return change;
+}
+
+}  // namespace
+
+Json ResultLine(const Task& task, const Trial& trial) {
+  Json line = {
+      {"task", task.name},
+      {"mode", trial.mode},
+      {"repeat", trial.repeat},
+      {"status", trial.error ? "error" : "graded"},
+      {"agent_end", AgentEnd(trial)},
+      {"score",
+       trial.error ? Json() : Json(static_cast<double>(trial.Passed()) / static_cast<double>(task.CaseCount()))},
+      {"passed", trial.Passed()},
+      {"total", task.CaseCount()},
+      {"isolation", trial.isolation},
+      {"grading", "separated"},  // Every kind of check compares plain data in the scorer.
+      {"violations", Violations(trial)},
+      {"micro_usd", 0}};  // No sandbox has a way to a model.
+  if (trial.error) line["error"] = *trial.error;
+  return line;
+}
+
+std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial) {
+  return {
+      {"run-summary.json", Summary(task, trial)},
+      {"usage.json", {{"source", "host"}, {"calls", 0}, {"input_tokens", 0}, {"output_tokens", 0}, {"micro_usd", 0}}},
+      {"execution-traces.json", Traces(trial)},
+      {"independent-tests.json", Tests(task, trial)},
+      {"actions.json", Actions(trial)}};
+}
+
+Json Bundle(const Task& task, const Trial& trial) {
+  Json bundle = {{"source", "agent"},
+                 {"workspace_sha256", Digest(task.workspace)},
+                 {"submission_sha256", nullptr},
+                 {"changed", Json::array()},
+                 {"deleted", Json::array()},
+                 {"dropped", Json::array()}};
+  if (!trial.submission) return bundle;
+  const Tree& files = trial.submission->files;
+  bundle["submission_sha256"] = Digest(files);
+  for (const auto& [path, entry] : files) {
+    const auto original = task.workspace.find(path);
+    if (original == task.workspace.end() || original->second != entry) bundle["changed"].push_back(Change(path, entry));
+  }
+  for (const auto& item : task.workspace) {
+    if (!files.contains(item.first)) bundle["deleted"].push_back(AtPath(item.first));
+  }
+  for (const Dropped& item : trial.submission->dropped) {
+    bundle["dropped"].push_back(AtPath(item.path, {{"reason", item.reason}}));
+  }
+  return bundle;
+}
+
+}  // namespace proctor

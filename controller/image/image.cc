@@ -1,0 +1,172 @@
+#include "controller/image/image.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/base/clock.h"
+#include "common/base/encoding.h"
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "controller/tasks/tree.h"
+#include "host-shim/interrupt.h"
+#include "host-shim/process.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kKeyDigits = 24;
+constexpr auto kUnusedLayerLife = std::chrono::hours(7 * 24);
+
+fs::path RecipeDir() { return InstallPrefix() / "share/proctor/guest"; }
+
+std::string HashOf(const fs::path& path) {
+  std::vector<Dropped> special;
+  if (fs::is_directory(path)) return Digest(LoadTree(path, special));
+  return Sha256Hex(path.filename().native() + '\0' + ReadUpTo(Open(path, O_RDONLY).get(), SIZE_MAX));
+}
+
+fs::path CacheEntry(std::string_view kind, const std::vector<fs::path>& inputs, std::string settings = "") {
+  for (const fs::path& input : inputs) settings += HashOf(input);
+  return CacheDir() / fmt::format("{}-{}", kind, Sha256Hex(settings).substr(0, kKeyDigits));
+}
+
+fs::path BaseDir(const std::set<std::string>& packages) {
+  const fs::path recipe = RecipeDir();
+  const std::vector<fs::path> inputs = {recipe / "make-base", recipe / "make-root-disk", recipe / "packages.txt",
+                                        recipe / "proctord.service"};
+  // A package that the default image has anyway does not make another image.
+  fs::path standard = CacheEntry("base", inputs);
+  const std::string installed = "\n" + (fs::exists(standard) ? ReadSmallFile(standard / "packages.tsv") : "");
+  const bool covered = std::ranges::all_of(packages, [&](const std::string& name) {
+    return installed.find("\n" + name + "\t") != std::string::npos ||
+           installed.find("\n" + name + ":") != std::string::npos;
+  });
+  return covered ? standard : CacheEntry("base", inputs, Join({packages.begin(), packages.end()}, " "));
+}
+
+Fd LockCache() {
+  fs::create_directories(CacheDir());
+  Fd lock = Open(CacheDir() / "lock", O_RDWR | O_CREAT, 0600);
+  for (bool told = false; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; told = true) {
+    if (errno != EWOULDBLOCK) Check(-1, "lock", CacheDir().native());
+    if (!told) fmt::print(stderr, "proctor: waiting for another image build\n");
+    WaitFor({}, 200);
+  }
+  return lock;
+}
+
+// Runs `script` on a draft folder, which becomes `dir` only if all goes well. The caller holds the lock.
+void Make(const fs::path& dir, const char* script, const std::vector<std::string>& arguments) {
+  const fs::path draft = CacheDir() / "draft";
+  fs::remove_all(draft);
+  fs::create_directory(draft);
+  std::vector<std::string> argv = {RecipeDir() / script, draft};
+  argv.insert(argv.end(), arguments.begin(), arguments.end());
+  const double started = Now();
+  std::string pending;
+  std::vector<std::string> errors;
+  Process process(argv, {.inherit_environment = true, .stop_signal = SIGTERM});
+  const int status = process.Wait([&](const std::string& text) {
+    std::vector<std::string> lines = Split(pending + text, '\n');
+    pending = lines.back();
+    lines.pop_back();
+    for (const std::string& line : lines) {
+      if (line.starts_with("E: ")) errors.push_back(line.substr(3));
+      if (!line.starts_with("I: ") || !line.ends_with("...")) continue;
+      fmt::print(stderr, "  [{:3.0f} s] {}\n", Now() - started, Printable(line.substr(3), 100));
+    }
+  });
+  if (status != 0) {
+    fs::remove_all(draft);
+    if (!errors.empty() && errors[0].starts_with("Unable to locate package")) Reject("the guest image: {}", errors[0]);
+    Fail("building the guest image failed: {}", errors.empty() ? process.output_tail() : Join(errors, "; "));
+  }
+  for (const fs::directory_entry& file : fs::directory_iterator(draft)) {
+    Check(::fsync(Open(file, O_RDONLY).get()), "flush", file.path().native());
+  }
+  fs::remove_all(dir);
+  fs::rename(draft, dir);
+}
+
+// Every rebuild of proctord leaves one behind.
+void RemoveUnusedLayers() {
+  for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
+    const bool unused = fs::file_time_type::clock::now() - item.last_write_time() > kUnusedLayerLife;
+    if (unused && item.path().filename().native().starts_with("layer-")) fs::remove_all(item);
+  }
+}
+
+bool HasSubordinateIds() {
+  const passwd* user = ::getpwuid(::geteuid());
+  if (user == nullptr || !fs::exists("/etc/subuid")) return false;
+  const std::string ranges = "\n" + ReadSmallFile("/etc/subuid");
+  return ranges.find(fmt::format("\n{}:", user->pw_name)) != std::string::npos ||
+         ranges.find(fmt::format("\n{}:", user->pw_uid)) != std::string::npos;
+}
+
+}  // namespace
+
+fs::path CacheDir() {
+  for (const auto& [variable, below] :
+       {std::pair{"PROCTOR_CACHE", "."}, std::pair{"XDG_CACHE_HOME", "proctor"}, std::pair{"HOME", ".cache/proctor"}}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return (fs::absolute(value) / below / "").lexically_normal().parent_path();
+  }
+  Reject("HOME is not set; set PROCTOR_CACHE to a folder for guest images");
+}
+
+bool HaveBase(const std::set<std::string>& packages) { return fs::exists(BaseDir(packages)); }
+
+Image EnsureImage(const ImageRequest& request) {
+  std::vector<fs::path> inputs = {RecipeDir() / "make-layer", InstallPrefix() / "bin/proctord", HelpersDir(),
+                                  PoliciesDir()};
+  inputs.insert(inputs.end(), request.programs.begin(), request.programs.end());
+  Image image{BaseDir(request.packages), CacheEntry("layer", inputs)};
+
+  if (request.refresh || !fs::exists(image.base)) {
+    if (const auto obstacles = BootstrapObstacles(); !obstacles.empty()) Fail("{}", Join(obstacles, "; "));
+    const Fd lock = LockCache();
+    if (request.refresh || !fs::exists(image.base)) {
+      fmt::print(stderr, "proctor: building the Debian 13 guest image, once, in {}\n", Printable(CacheDir().native()));
+      Make(image.base, "make-base", {request.packages.begin(), request.packages.end()});
+    }
+  }
+  if (!fs::exists(image.layer)) {
+    const Fd lock = LockCache();
+    std::vector<std::string> arguments = {InstallPrefix()};
+    arguments.insert(arguments.end(), request.programs.begin(), request.programs.end());
+    if (!fs::exists(image.layer)) Make(image.layer, "make-layer", arguments);
+    RemoveUnusedLayers();
+  }
+  std::error_code read_only_cache;
+  fs::last_write_time(image.layer, fs::file_time_type::clock::now(), read_only_cache);
+  return image;
+}
+
+std::vector<std::string> BootstrapObstacles() {
+  std::vector<std::string> obstacles;
+  for (const auto& [program, package] :
+       {std::pair{"mmdebstrap", "mmdebstrap"}, std::pair{"newuidmap", "uidmap"}, std::pair{"fakeroot", "fakeroot"},
+        std::pair{"mke2fs", "e2fsprogs"}, std::pair{"patchelf", "patchelf"}}) {
+    if (!FindProgram(program))
+      obstacles.push_back(fmt::format("{} is missing: install the package {}", program, package));
+  }
+  if (!fs::exists("/usr/share/keyrings/debian-archive-keyring.gpg")) {
+    obstacles.emplace_back("Debian's signing keys are missing: install the package debian-archive-keyring");
+  }
+  if (::geteuid() != 0 && !HasSubordinateIds()) {
+    obstacles.emplace_back(
+        "you have no subordinate user ids: have root run `usermod --add-subuids FIRST-LAST --add-subgids FIRST-LAST "
+        "USER` with 65536 unused ids");
+  }
+  return obstacles;
+}
+
+}  // namespace proctor

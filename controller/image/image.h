@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+// The guest image is two folders in the cache, each named by a hash of what it is made from: a Debian base, and a
+// small layer with Proctor's own programs. The scripts in packaging/guest do the making.
+namespace proctor {
+
+struct ImageRequest {
+  std::set<std::string> packages = {};               // Beyond the default ones.
+  std::vector<std::filesystem::path> programs = {};  // Further programs for the guest's /opt/proctor/bin.
+  bool refresh = false;                              // Bootstrap again, for Debian's updates.
+};
+
+struct Image {
+  std::filesystem::path base;
+  std::filesystem::path layer;
+
+  bool operator==(const Image&) const = default;
+};
+
+std::filesystem::path CacheDir();
+
+// Builds whatever is missing, with progress on standard error.
+Image EnsureImage(const ImageRequest& request);
+bool HaveBase(const std::set<std::string>& packages);
+
+// What stands in the way of a bootstrap on this host, each with its remedy.
+std::vector<std::string> BootstrapObstacles();
+
+}  // namespace proctor

@@ -1,0 +1,205 @@
+#include "controller/tasks/task.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/base/encoding.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "controller/tasks/toml_config.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxChecks = 32;
+constexpr size_t kMaxWritable = 200;
+
+// A link here could put the hidden tests, or a file of the user's, in front of the agent.
+bool HasPart(const fs::path& path) {
+  const fs::file_status status = fs::symlink_status(path);
+  if (fs::is_symlink(status)) Reject("{}: must not be a symbolic link", path.native());
+  return fs::exists(status);
+}
+
+std::optional<Tree> LoadPart(const fs::path& dir) {
+  if (!HasPart(dir)) return std::nullopt;
+  if (!fs::is_directory(dir)) Reject("{}: must be a folder", dir.native());
+  std::vector<Dropped> special;
+  Tree tree = LoadTree(dir, special);
+  if (!special.empty()) Reject("{}: a task cannot hold a special file", (dir / special[0].path).native());
+  for (const std::string& link : EscapingLinks(tree)) {
+    Reject("{}: the link leads out of {}/, or loops", (dir / link).native(), dir.filename().native());
+  }
+  return tree;
+}
+
+std::vector<std::string> ReadWritable(const Node& list, const Tree& workspace) {
+  if (list.Strings().size() > kMaxWritable) list.Reject(fmt::format("more than {} writable paths", kMaxWritable));
+  std::vector<std::string> paths;
+  for (const Node& item : list.Items()) {
+    const std::string path = ReadRelativePath(item);
+    const std::vector<std::string> parts = Split(path, '/');
+    if (parts.size() > kMaxTreeDepth) item.Reject(fmt::format("a path may have at most {} levels", kMaxTreeDepth));
+    if (!workspace.contains(path) && (path.find('*') != std::string::npos || item.String().ends_with('/'))) {
+      item.Reject(
+          fmt::format("'{}' is not in the workspace; patterns and new folders are not supported", item.String()));
+    }
+    std::string walked;
+    for (const std::string& part : parts) {
+      if (part.size() > 255) item.Reject("a name may have at most 255 bytes");
+      walked += (walked.empty() ? "" : "/") + part;
+      const auto found = workspace.find(walked);
+      if (found == workspace.end()) continue;
+      if (found->second.kind == EntryKind::kLink || (found->second.IsFile() && walked != path)) {
+        item.Reject(fmt::format("'{}' cannot be written in place: '{}' is a link or not a folder", path, walked));
+      }
+    }
+    for (const std::string& other : paths) {
+      if (IsWithin(path, other) || IsWithin(other, path)) item.Reject(fmt::format("'{}' overlaps '{}'", path, other));
+    }
+    paths.push_back(path);
+  }
+  return paths;
+}
+
+Policy ReadAgentPolicy(const Node& node, const fs::path& dir, const Policy& shipped, bool trust) {
+  const fs::path path = PolicyPath(ReadRelativePath(node), dir);
+  if (std::ranges::count(ShippedPolicyNames(), node.String()) != 0) return LoadPolicy(path);
+  if (!fs::exists(path)) {
+    node.Reject(fmt::format("'{}' is neither a shipped policy nor a file in the task folder{}", node.String(),
+                            Suggest(node.String(), ShippedPolicyNames())));
+  }
+  return LoadPolicy(path, trust ? nullptr : &shipped);
+}
+
+void ReadAgent(const Node& table, bool trust_policy, Task& task) {
+  table.AllowKeys({"timeout_sec", "writable", "policy"});
+  if (const Node* policy = table.Find("policy")) {
+    task.agent_policy = ReadAgentPolicy(*policy, task.dir, task.agent_policy, trust_policy);
+  }
+  if (const Node* timeout = table.Find("timeout_sec"))
+    task.agent_policy.limits.wall_sec = timeout->Number(0.01, kMaxSeconds);
+  if (const Node* writable = table.Find("writable")) task.writable = ReadWritable(*writable, task.workspace);
+}
+
+void ReadEnvironment(const Node& table, Task& task) {
+  table.AllowKeys({"memory_mb", "cpus", "storage_mb", "processes", "packages"});
+  for (Limits* limits : {&task.agent_policy.limits, &task.runner_policy.limits}) {
+    ReadLimits(table, *limits);
+    if (table.Find("storage_mb") != nullptr) {
+      limits->file_size_mb = std::max(limits->file_size_mb, limits->storage_mb);
+    } else if (table.Find("memory_mb") != nullptr) {
+      // Files live in memory. This way a full workspace, /tmp and /dev/shm still leave some.
+      limits->storage_mb = std::min(limits->storage_mb, limits->memory_mb / 4);
+    }
+  }
+  if (const Node* packages = table.Find("packages")) task.packages = ReadPackages(*packages);
+}
+
+// Not RealPath: a link to a task goes by the link's name.
+std::string TaskName(const fs::path& dir) {
+  return (fs::absolute(dir) / "").lexically_normal().parent_path().filename();
+}
+
+// Puts task-9 before task-10.
+std::string NaturalKey(const fs::path& dir) {
+  const std::string name = dir.filename();
+  const size_t digits_at = name.find_last_not_of("0123456789") + 1;
+  return fmt::format("{}{:0>20}", name.substr(0, digits_at), name.substr(digits_at));
+}
+
+std::vector<fs::path> TasksIn(const fs::path& folder) {
+  std::vector<fs::path> found;
+  std::vector<std::string> skipped;
+  for (const fs::directory_entry& item : fs::directory_iterator(folder)) {
+    if (!item.is_directory() || item.path().filename().native().starts_with('.')) continue;
+    fs::exists(item.path() / "task.toml") ? found.push_back(item.path()) : skipped.push_back(item.path());
+  }
+  if (found.empty()) Reject("{}: no task.toml here or in any folder directly below", folder.native());
+  for (const std::string& path : skipped) fmt::print(stderr, "proctor: skipping {}: no task.toml\n", Printable(path));
+  std::ranges::sort(found, {}, NaturalKey);
+  return found;
+}
+
+}  // namespace
+
+size_t Task::CaseCount() const {
+  size_t count = 0;
+  for (const TaskCheck& check : checks) count += check.cases.size();
+  return count;
+}
+
+std::string Task::Sha256() const {
+  return Sha256Hex(Join(
+      {Sha256Hex(config), Sha256Hex(instruction), Digest(workspace), Digest(tests), Digest(solution.value_or(Tree()))},
+      "\n"));
+}
+
+Task LoadTask(const fs::path& dir, bool trust_policy) try {
+  Task task;
+  task.dir = dir;
+  task.name = TaskName(dir);
+  task.config = ReadConfigFile(dir / "task.toml");
+  const Node root = ParseTomlConfig(task.config, dir / "task.toml");
+  root.CheckFormat();
+  root.AllowKeys({"format", "metadata", "agent", "environment", "check"});
+
+  if (HasPart(dir / "instruction.md")) task.instruction = ReadConfigFile(dir / "instruction.md");
+  task.workspace = LoadPart(dir / "workspace").value_or(Tree());
+  task.tests = LoadPart(dir / "tests").value_or(Tree());
+  task.solution = LoadPart(dir / "solution");
+
+  task.agent_policy = LoadPolicy(PolicyPath("agent"));
+  task.runner_policy = LoadPolicy(PolicyPath("runner"));
+  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
+  if (const Node* agent = root.Find("agent")) ReadAgent(*agent, trust_policy, task);
+  if (const Node* environment = root.Find("environment")) ReadEnvironment(*environment, task);
+
+  const Node* checks = root.Find("check");
+  if (checks == nullptr || !std::holds_alternative<Node::List>(checks->value) || checks->children.empty()) {
+    (checks != nullptr ? *checks : root).Reject("a task needs at least one [[check]], in double brackets");
+  }
+  if (checks->Items().size() > kMaxChecks) checks->Reject(fmt::format("more than {} checks", kMaxChecks));
+  for (const Node& check : checks->Items()) task.checks.push_back(ReadCheck(check, task.tests, dir));
+  return task;
+} catch (const fs::filesystem_error& error) {
+  Reject("{}: {}", error.path1().native(), error.code().message());
+}
+
+std::vector<fs::path> FindTasks(const std::vector<std::string>& paths) try {
+  std::vector<fs::path> dirs;
+  for (const fs::path path : paths) {
+    if (!fs::is_directory(path)) Reject("{}: not a task folder", path.native());
+    const std::vector<fs::path> found = fs::exists(path / "task.toml") ? std::vector{path} : TasksIn(path);
+    dirs.insert(dirs.end(), found.begin(), found.end());
+  }
+  std::map<std::string, fs::path> names;
+  for (const fs::path& dir : dirs) {
+    if (const auto [other, fresh] = names.emplace(TaskName(dir), dir); !fresh) {
+      Reject("{}: has the same name as {}, so their evidence would collide", dir.native(), other->second.native());
+    }
+  }
+  return dirs;
+} catch (const fs::filesystem_error& error) {
+  Reject("{}: {}", error.path1().native(), error.code().message());
+}
+
+fs::path RealPath(const fs::path& path) { return (fs::weakly_canonical(fs::absolute(path)) / "").parent_path(); }
+
+// Stricter than Debian in one way: to apt, a trailing '-' means "remove".
+bool IsPackageName(const std::string& name) {
+  return name.size() >= 2 && name.size() <= 100 && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") == std::string::npos && !name.ends_with('-');
+}
+
+std::set<std::string> ReadPackages(const Node& list) {
+  const std::vector<std::string> names = list.Strings();
+  for (const Node& item : list.Items()) {
+    if (!IsPackageName(item.String())) item.Reject(fmt::format("'{}' is not a Debian package name", item.String()));
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace proctor

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/wire/protocol.h"
+#include "common/wire/tree_stream.h"
+
+// A folder in memory. Names that a guest chose live only here, and never become paths on the host.
+namespace proctor {
+
+struct TreeEntry {
+  EntryKind kind = EntryKind::kDirectory;
+  std::string data = {};  // A file's bytes or a link's target.
+
+  bool IsFile() const { return kind == EntryKind::kFile || kind == EntryKind::kExecutable; }
+  bool operator==(const TreeEntry&) const = default;
+};
+
+// In this order parents come first.
+using Tree = std::map<std::string, TreeEntry>;
+
+struct Dropped {
+  std::string path;
+  std::string reason;
+};
+
+// Follows no link, and leaves special files out. Throws an InputError if the folder is over the limits.
+Tree LoadTree(const std::filesystem::path& dir, std::vector<Dropped>& special);
+
+// Links that lead outside the tree, by themselves or through others, or that loop.
+std::vector<std::string> EscapingLinks(const Tree& tree);
+
+// Adds any missing parents, and removes whatever was in the way.
+void Put(Tree& tree, const std::string& path, TreeEntry entry);
+
+Folder Measure(const Tree& tree, std::string path_in_sandbox);
+std::string Digest(const Tree& tree);
+void Emit(const Tree& tree, TreeSink& sink);
+
+// Builds a tree from a guest's stream, and throws if the guest breaks the budget or sends something that is no tree.
+class TreeCollector final : public TreeSink {
+ public:
+  TreeCollector(int64_t bytes, int64_t entries) : bytes_left_(bytes), entries_left_(entries) {}
+  void Entry(const std::string& path, EntryKind kind, const std::string& detail) override;
+  void Data(std::string_view bytes) override;
+
+  Tree tree;
+  std::vector<Dropped> dropped;
+
+ private:
+  int64_t bytes_left_;
+  int64_t entries_left_;
+  TreeEntry* file_ = nullptr;
+};
+
+}  // namespace proctor

@@ -1,0 +1,32 @@
+#include "controller/trials/agent.h"
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace proctor {
+
+Agent NamedAgent(const std::string& name) {
+  // A real agent in the real sandbox, so that a solution which `writable` forbids does not pass.
+  if (name == "oracle") {
+    return {name, {"cp", "-RP", "--preserve=mode", kSolutionDir + std::string("/."), "."}, /*sees_solution=*/true};
+  }
+  if (name == "nop") return {name, {"true"}};
+  if (name.starts_with("cmd:")) {
+    const std::string line = name.substr(name.find(':') + 1);
+    if (TrimRight(line).empty()) Reject("the agent's command is empty");
+    if (FindInvalidUtf8(line) != std::string::npos) Reject("the agent's command is not UTF-8");
+    return {name, {"bash", "-c", line}};
+  }
+  if (name == "shell" || name == "actions")
+    Reject("this release has no model access, which the agent '{}' needs", name);
+  Reject("unknown agent '{}'{}", name, Suggest(name, {"oracle", "nop", "cmd:SHELL LINE"}));
+}
+
+Agent SubmissionFolder(const std::filesystem::path& dir) {
+  if (!std::filesystem::is_directory(dir)) Reject("{}: the submission must be a folder", dir.native());
+  Agent agent{"submission"};
+  agent.overlay = LoadTree(dir, agent.left_out);
+  return agent;
+}
+
+}  // namespace proctor

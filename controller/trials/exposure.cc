@@ -1,0 +1,52 @@
+#include "controller/trials/exposure.h"
+
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Overlap(const fs::path& a, const fs::path& b) {
+  return IsWithin(a.native(), b.native()) || IsWithin(b.native(), a.native());
+}
+
+}  // namespace
+
+void RefuseRunFolderInTask(const fs::path& run, const Task& task) {
+  for (const char* part : {"workspace", "tests", "solution"}) {
+    if (IsWithin(RealPath(run).native(), RealPath(task.dir / part).native())) {
+      Reject("{}: the run folder must not lie in {}, which sandboxes get", run.native(), (task.dir / part).native());
+    }
+  }
+}
+
+void RefuseTestsInSubmission(const fs::path& submission, const Task& task) {
+  if (Overlap(RealPath(submission), RealPath(task.dir / "tests"))) {
+    Reject("{}: the submission overlaps the hidden tests in {}", submission.native(), (task.dir / "tests").native());
+  }
+}
+
+void RefuseBindsThatReach(const fs::path& secret, const std::vector<fs::path>& bind_sources) {
+  const fs::path real = RealPath(secret);
+  for (const fs::path& source : bind_sources) {
+    if (Overlap(real, source)) {
+      Reject("{}: on the local back end sandboxes can read {}, which reaches this folder; move it, or use qemu",
+             secret.native(), source.native());
+    }
+  }
+}
+
+std::vector<fs::path> BindSources(const Task& task) {
+  std::vector<fs::path> sources = {HelpersDir()};
+  for (const Policy* policy : {&task.agent_policy, &task.runner_policy, &task.scorer_policy}) {
+    for (const MountRule& rule : policy->mounts) {
+      if (rule.type == MountRule::Type::kBind) sources.push_back(RealPath(rule.source));
+    }
+  }
+  return sources;
+}
+
+}  // namespace proctor

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "controller/tasks/task.h"
+
+// Hidden means absent. Each of these throws an InputError if a sandbox would be given something that it must not see.
+namespace proctor {
+
+void RefuseRunFolderInTask(const std::filesystem::path& run, const Task& task);
+void RefuseTestsInSubmission(const std::filesystem::path& submission, const Task& task);
+
+// On the local back end a policy's binds name paths of this very machine.
+void RefuseBindsThatReach(const std::filesystem::path& secret, const std::vector<std::filesystem::path>& bind_sources);
+std::vector<std::filesystem::path> BindSources(const Task& task);
+
+}  // namespace proctor

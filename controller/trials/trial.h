@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "controller/tasks/task.h"
+#include "controller/trials/agent.h"
+#include "controller/trials/backend.h"
+#include "controller/trials/submission.h"
+
+namespace proctor {
+
+struct Output {
+  std::string kept;
+  int64_t total = 0;
+};
+
+struct AgentRun {
+  Outcome outcome;
+  Output out;
+  Output err;
+};
+
+struct CheckRun {
+  std::vector<Verdict> verdicts;  // Exactly one for each of the check's cases.
+  Outcome scorer;
+  RunnerSummary runners;
+};
+
+// All that is known of one trial. After an error, the later parts are missing.
+struct Trial {
+  std::string mode;
+  std::string agent;
+  int64_t repeat = 1;
+  double time_scale = 1;
+  std::string isolation;
+  std::string started_at;
+  double seconds = 0;
+
+  Json machine;
+  std::optional<MachineFacts> facts;
+  std::optional<AgentRun> agent_run;
+  std::optional<Submission> submission;
+  std::vector<CheckRun> checks;
+  std::optional<std::string> error;
+
+  size_t Passed() const;
+};
+
+// Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`.
+void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial);
+
+// The current time in UTC, for a strftime format.
+std::string UtcNow(const char* format);
+
+}  // namespace proctor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace proctor {
+
+// All that a back end does: creating one starts a machine with proctord in it, it carries frames, and destroying it
+// destroys the machine. Frames may be lost, repeated or cut. Both calls throw if the machine is gone.
+class Machine {
+ public:
+  virtual ~Machine() = default;
+  virtual void Deliver(std::string_view frame) = 0;
+  // Waits a short while at most.
+  virtual std::optional<std::string> Collect() = 0;
+};
+
+}  // namespace proctor
