@@ -47,7 +47,7 @@ def describe_exception(error: BaseException) -> Reply:
         fits = len(proctor_plain.dumps(error.args)) < 100 * MAX_TEXT
     except (TypeError, RecursionError):
         fits = False
-    summary = "".join(traceback.format_exception_only(error)).strip().rsplit("\n", 1)[-1][:MAX_TEXT]
+    summary = "".join(traceback.format_exception_only(type(error), error)).strip().rsplit("\n", 1)[-1][:MAX_TEXT]
     return {
         "class": describe_class(type(error)),
         "args": list(error.args) if fits else [summary],

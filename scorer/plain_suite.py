@@ -31,7 +31,7 @@ def fail_with(error: BaseException) -> NoReturn:
 
     ours = os.path.dirname(__file__)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
-    summary = "".join(traceback.format_exception_only(error)).strip()
+    summary = "".join(traceback.format_exception_only(type(error), error)).strip()
     place = f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}: " if frames else ""
     remote = str(error.__dict__.get("__proctor_log__", ""))
     abort(place + summary, "".join(traceback.format_list(frames)) + (remote or summary))

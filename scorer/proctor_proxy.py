@@ -26,7 +26,7 @@ class Runner:
     def ask(self, **request: object) -> dict[str, Any]:
         self._serial += 1
         try:
-            line = proctor_plain.dumps({"id": self._serial, **request})
+            line = proctor_plain.dumps(request | {"id": self._serial})
         except proctor_plain.NotPlainError as error:
             self.abort(f"the test passed an argument that cannot cross: {error}", "")
         try:

@@ -99,8 +99,10 @@ struct Outcome {
   int64_t uid = 0;
   int landlock_abi = 0;  // 0 if Landlock was not in force.
   std::vector<Violation> violations;
+  int64_t supervisor_peak_kb = 0;  // The most that proctord has had resident so far.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, end, exit_code, signal, wall_sec, cpu_sec, uid, landlock_abi, violations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, end, exit_code, signal, wall_sec, cpu_sec, uid, landlock_abi, violations,
+                                   supervisor_peak_kb)
 
 struct RunnerSummary {
   int64_t started = 0;

@@ -62,10 +62,21 @@ Fd LockCache() {
   return lock;
 }
 
+// Every rebuild of proctord leaves a layer behind, and every interrupted build a draft.
+void RemoveLeftovers() {
+  for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
+    const std::string name = item.path().filename();
+    std::error_code ignored;
+    const bool unused = item.last_write_time(ignored) < fs::file_time_type::clock::now() - kUnusedLayerLife;
+    if (name.starts_with("draft-") || (unused && name.starts_with("layer-"))) fs::remove_all(item, ignored);
+  }
+}
+
 // Runs `script` on a draft folder, which becomes `dir` only if all goes well. The caller holds the lock.
 void Make(const fs::path& dir, const char* script, const std::vector<std::string>& arguments) {
-  const fs::path draft = CacheDir() / "draft";
-  fs::remove_all(draft);
+  // Named by pid, because the script of a killed build may still be clearing its own away.
+  const fs::path draft = CacheDir() / fmt::format("draft-{}", ::getpid());
+  RemoveLeftovers();
   fs::create_directory(draft);
   std::vector<std::string> argv = {RecipeDir() / script, draft};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
@@ -93,14 +104,6 @@ void Make(const fs::path& dir, const char* script, const std::vector<std::string
   }
   fs::remove_all(dir);
   fs::rename(draft, dir);
-}
-
-// Every rebuild of proctord leaves one behind.
-void RemoveUnusedLayers() {
-  for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
-    const bool unused = fs::file_time_type::clock::now() - item.last_write_time() > kUnusedLayerLife;
-    if (unused && item.path().filename().native().starts_with("layer-")) fs::remove_all(item);
-  }
 }
 
 bool HasSubordinateIds() {
@@ -143,7 +146,6 @@ Image EnsureImage(const ImageRequest& request) {
     std::vector<std::string> arguments = {InstallPrefix()};
     arguments.insert(arguments.end(), request.programs.begin(), request.programs.end());
     if (!fs::exists(image.layer)) Make(image.layer, "make-layer", arguments);
-    RemoveUnusedLayers();
   }
   std::error_code read_only_cache;
   fs::last_write_time(image.layer, fs::file_time_type::clock::now(), read_only_cache);

@@ -42,20 +42,18 @@ int64_t Counter(const fs::path& file, const std::string& key) {
 
 }  // namespace
 
-Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits)
-    : dirs_{parent.v2 / name, parent.memory / name, parent.pids / name, parent.cpu / name} {
+Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name)
+    : dirs_{parent.v2 / name, parent.memory / name, parent.pids / name, parent.cpu / name} {}
+
+// It delegates, so the destructor runs if the body throws.
+Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits) : Cgroup(parent, name) {
   Remove();
-  try {
-    for (const fs::path& dir : DistinctDirs()) Check(::mkdir(dir.c_str(), 0755), "create cgroup", dir.native());
-    if (!fs::exists(dirs_.v2 / "cgroup.kill")) Fail("this kernel has no cgroup.kill; Linux 5.14 or later is needed");
-    SetLimits(limits);
-    dir_ = Open(dirs_.v2, O_RDONLY | O_DIRECTORY);
-    for (const fs::path& dir : DistinctDirs()) {
-      if (dir != dirs_.v2) v1_task_files_.push_back(Open(dir / "tasks", O_WRONLY));
-    }
-  } catch (...) {
-    Remove();
-    throw;
+  for (const fs::path& dir : DistinctDirs()) Check(::mkdir(dir.c_str(), 0755), "create cgroup", dir.native());
+  if (!fs::exists(dirs_.v2 / "cgroup.kill")) Fail("this kernel has no cgroup.kill; Linux 5.14 or later is needed");
+  SetLimits(limits);
+  dir_ = Open(dirs_.v2, O_RDONLY | O_DIRECTORY);
+  for (const fs::path& dir : DistinctDirs()) {
+    if (dir != dirs_.v2) v1_task_files_.push_back(Open(dir / "tasks", O_WRONLY));
   }
 }
 

@@ -12,11 +12,13 @@ namespace proctor {
 // One sandbox's cgroup. It is never reused, so its counters start at zero.
 class Cgroup {
  public:
-  // The caller must hold the lease that `name` derives from: a leftover of that name is then ours to remove.
+  // Here and in RemoveLeftover, the caller holds the lease that `name` derives from, so a leftover is ours to remove.
   Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits);
   Cgroup(const Cgroup&) = delete;
   Cgroup& operator=(const Cgroup&) = delete;
   ~Cgroup() { Remove(); }
+
+  static void RemoveLeftover(const CgroupDirs& parent, const std::string& name) { const Cgroup removed(parent, name); }
 
   // For CLONE_INTO_CGROUP.
   int dir_fd() const { return dir_.get(); }
@@ -30,6 +32,7 @@ class Cgroup {
   void KillAndConfirmEmpty() const;
 
  private:
+  Cgroup(const CgroupDirs& parent, const std::string& name);
   std::vector<std::filesystem::path> DistinctDirs() const;
   void SetLimits(const Limits& limits) const;
   void Remove() const noexcept;

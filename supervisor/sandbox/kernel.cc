@@ -10,7 +10,9 @@
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "supervisor/cgroup/cgroup.h"
 #include "supervisor/sandbox/landlock.h"
+#include "supervisor/sandbox/uid_lease.h"
 
 namespace proctor {
 namespace {
@@ -32,6 +34,14 @@ bool RunsFromInitramfs() {
     if (fields.size() > 2 && fields[1] == "/") initramfs = fields[2] == "rootfs";
   }
   return initramfs;
+}
+
+// A supervisor that is killed takes its sandboxes with it, but their empty cgroups stay.
+void RemoveAbandonedCgroups(const CgroupDirs& own) {
+  for (const auto& item : std::filesystem::directory_iterator(own.v2)) {
+    if (const auto lease = UidLease::Abandoned(item.path().filename()))
+      Cgroup::RemoveLeftover(own, lease->CgroupName());
+  }
 }
 
 }  // namespace
@@ -58,6 +68,7 @@ Kernel::Kernel() {
 
   MakeRootOnlyDir(kStateDir);
   MakeRootOnlyDir(kVolumesDir);
+  RemoveAbandonedCgroups(cgroups());
   Check(::unshare(CLONE_NEWNS), "create a mount namespace");
   Check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
   Check(::mount("proctor", kVolumesDir, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700,size=1m"), "mount", kVolumesDir);

@@ -47,7 +47,7 @@ int ChooseLandlock(const Kernel& kernel, const Policy& policy) {
 Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease lease, Command command,
                  const Recipe& recipe)
     : lease_(std::move(lease)),
-      cgroup_(kernel.cgroups(), fmt::format("proctor-{}", lease_.uid()), confinement.policy.limits),
+      cgroup_(kernel.cgroups(), lease_.CgroupName(), confinement.policy.limits),
       limits_(confinement.policy.limits),
       end_on_oom_(command.end_on_oom),
       landlock_abi_(ChooseLandlock(kernel, confinement.policy)) {

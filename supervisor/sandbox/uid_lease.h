@@ -2,6 +2,9 @@
 
 #include <sys/types.h>
 
+#include <optional>
+#include <string>
+
 #include "common/base/fd.h"
 
 namespace proctor {
@@ -11,11 +14,17 @@ namespace proctor {
 class UidLease {
  public:
   UidLease();
+  // The lease that a cgroup of this name was made under, if the name is one of ours and nobody holds it now.
+  static std::optional<UidLease> Abandoned(const std::string& cgroup_name);
 
   uid_t uid() const { return uid_; }
   uid_t init_uid() const { return uid_ + 1; }
+  std::string CgroupName() const;
 
  private:
+  explicit UidLease(Fd lock) : lock_(std::move(lock)) {}
+  bool TryLock(uid_t slot);
+
   Fd lock_;
   uid_t uid_ = 0;
 };

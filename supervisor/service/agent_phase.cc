@@ -46,7 +46,7 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
 
   channel.SendCapture("stdout", out);
   channel.SendCapture("stderr", err);
-  channel.Send({"outcome", outcome});
+  channel.SendOutcome(outcome);
   TreeEncoder encoder([&](const Message& message) { channel.Send(message); });
   CopyOut(workspace.fd(), {request.workspace.bytes + kMaxAddedBytes, request.workspace.entries + kMaxAddedEntries},
           request.all_writable ? nullptr : &request.writable, encoder);

@@ -43,6 +43,14 @@ void Channel::SendCapture(const std::string& type, Capture& capture) {
   Send({type, {{"total", capture.total()}}});
 }
 
+void Channel::SendOutcome(Outcome outcome) {
+  // Not getrusage, whose figure includes the process that forked us.
+  constexpr std::string_view kPeak = "VmHWM:";
+  const std::string status = ReadSmallFile("/proc/self/status");
+  outcome.supervisor_peak_kb = std::stoll(status.substr(status.find(kPeak)).substr(kPeak.size()));
+  Send({"outcome", outcome});
+}
+
 void Channel::ReceiveTree(const Volume& volume, uid_t owner) {
   TreeWriter writer(volume.fd(), owner);
   DecodeTree([this] { return Receive(); }, writer);

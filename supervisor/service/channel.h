@@ -25,6 +25,7 @@ class Channel {
   void Wait(std::vector<pollfd> fds, int timeout_ms);
 
   void SendCapture(const std::string& type, Capture& capture);
+  void SendOutcome(Outcome outcome);
   void ReceiveTree(const Volume& volume, uid_t owner);
 
  private:

@@ -45,7 +45,7 @@ void Supervise(Channel& channel, Sandbox& scorer, RunnerService& runners, size_t
   while (forward()) {
   }
   channel.SendCapture("stderr", log);
-  channel.Send({"outcome", outcome});
+  channel.SendOutcome(outcome);
   channel.Send({"runners", summary});
 }
 
