@@ -1,0 +1,117 @@
+// Runs the exported BPF in a small interpreter, so that libseccomp's compiler is checked too.
+#include <gtest/gtest.h>
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <cstring>
+
+#include "common/base/error.h"
+#include "supervisor/sandbox/seccomp.h"
+
+namespace proctor {
+namespace {
+
+constexpr uint64_t kHighBit = uint64_t{1} << 32;
+constexpr uint32_t Errno(uint32_t error) { return SECCOMP_RET_ERRNO | error; }
+
+uint32_t Interpret(const BpfProgram& program, const seccomp_data& call) {
+  uint32_t a = 0;
+  for (size_t at = 0;; ++at) {
+    const sock_filter& op = program.at(at);
+    switch (op.code) {
+      case BPF_LD | BPF_W | BPF_ABS:
+        std::memcpy(&a, reinterpret_cast<const char*>(&call) + op.k, sizeof a);
+        break;
+      case BPF_ALU | BPF_AND:
+        a &= op.k;
+        break;
+      case BPF_JMP:
+        at += op.k;
+        break;
+      case BPF_JMP | BPF_JEQ:
+        at += a == op.k ? op.jt : op.jf;
+        break;
+      case BPF_JMP | BPF_JGT:
+        at += a > op.k ? op.jt : op.jf;
+        break;
+      case BPF_JMP | BPF_JGE:
+        at += a >= op.k ? op.jt : op.jf;
+        break;
+      case BPF_RET:
+        return op.k;
+      default:
+        Fail("unknown instruction {:#x}", op.code);
+    }
+  }
+}
+
+uint32_t Answer(const SeccompFilter& filter, int number, std::array<uint64_t, 3> args = {},
+                uint32_t arch = AUDIT_ARCH_X86_64) {
+  const seccomp_data call{number, arch, 0, {args[0], args[1], args[2]}};
+  const uint32_t first = Interpret(filter.arguments, call);
+  return first != SECCOMP_RET_ALLOW ? first : Interpret(filter.allowlist, call);
+}
+
+SeccompFilter AgentFilter(bool pin_core_limit = false) {
+  return CompileFilter(LoadPolicy(PolicyPath("agent")).syscalls, pin_core_limit);
+}
+
+TEST(Filter, EveryNumberGetsThePolicysAnswer) {
+  for (const std::string& name : ShippedPolicyNames()) {
+    const SyscallRules rules = LoadPolicy(PolicyPath(name)).syscalls;
+    const SeccompFilter filter = CompileFilter(rules, false);
+    std::map<int, uint32_t> expected;
+    for (const std::string& call : rules.allow)
+      expected[seccomp_syscall_resolve_name(call.c_str())] = SECCOMP_RET_ALLOW;
+    for (const std::string& call : rules.record)
+      expected[seccomp_syscall_resolve_name(call.c_str())] = SECCOMP_RET_USER_NOTIF;
+    EXPECT_GT(expected.size(), 200U);
+    for (int number = 0; number < 1024; ++number) {
+      EXPECT_EQ(Answer(filter, number, {AF_UNIX}), expected.contains(number) ? expected[number] : Errno(ENOSYS))
+          << name << " " << number;
+      EXPECT_EQ(Answer(filter, number | 0x40000000), SECCOMP_RET_KILL_PROCESS);
+      EXPECT_EQ(Answer(filter, number, {}, AUDIT_ARCH_I386), SECCOMP_RET_KILL_PROCESS);
+    }
+  }
+}
+
+TEST(Filter, OnlyListedFamiliesPass) {
+  const SeccompFilter filter = AgentFilter();
+  for (const int call : {SYS_socket, SYS_socketpair}) {
+    for (uint64_t family = 0; family < 64; ++family) {
+      const bool listed = family == AF_UNIX || family == AF_INET || family == AF_INET6;
+      EXPECT_EQ(Answer(filter, call, {family}), listed ? SECCOMP_RET_ALLOW : Errno(EAFNOSUPPORT)) << family;
+      EXPECT_EQ(Answer(filter, call, {family | kHighBit}), Errno(EAFNOSUPPORT)) << family;
+    }
+  }
+}
+
+TEST(Filter, EachArgumentRuleAllowsAndRefuses) {
+  const SeccompFilter filter = AgentFilter(/*pin_core_limit=*/true);
+  const auto expect = [&](int number, std::array<uint64_t, 3> good, std::array<uint64_t, 3> bad) {
+    EXPECT_EQ(Answer(filter, number, good), SECCOMP_RET_ALLOW) << number;
+    EXPECT_EQ(Answer(filter, number, bad), Errno(EPERM)) << number;
+  };
+  for (const uint64_t high : {uint64_t{0}, kHighBit}) {
+    expect(SYS_ioctl, {0, TCGETS | high}, {0, TIOCSTI | high});
+    expect(SYS_ioctl, {0, FIONREAD | high}, {0, TIOCLINUX | high});
+    expect(SYS_seccomp, {1, SECCOMP_FILTER_FLAG_TSYNC | high}, {1, SECCOMP_FILTER_FLAG_NEW_LISTENER | high});
+    expect(SYS_setrlimit, {RLIMIT_STACK | high}, {RLIMIT_CORE | high});
+    expect(SYS_prlimit64, {0, RLIMIT_CORE | high, 0}, {0, RLIMIT_CORE | high, high + 4096});
+    for (const int flag :
+         {CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET}) {
+      expect(SYS_clone, {CLONE_VM | high}, {static_cast<uint64_t>(CLONE_VM | flag) | high});
+    }
+  }
+  expect(SYS_prlimit64, {0, RLIMIT_STACK, kHighBit}, {0, RLIMIT_CORE, kHighBit});
+  EXPECT_EQ(Answer(AgentFilter(), SYS_setrlimit, {RLIMIT_CORE}), SECCOMP_RET_ALLOW);
+}
+
+}  // namespace
+}  // namespace proctor
