@@ -1,6 +1,7 @@
 """Stand-ins for a submission's modules. They hold none of its code: each use is a request to the runner, and each
 reply is checked and rebuilt from plain data. runner/adapter.py describes the messages."""
 
+import _thread
 import builtins
 import sys
 import types
@@ -20,10 +21,15 @@ class Runner:
         self._requests = requests
         self._replies = replies
         self._serial = 0
+        self._turn = _thread.allocate_lock()  # A test may call from several threads.
         self._classes: dict[tuple[str, str], type[BaseException]] = {}
         self.abort = abort
 
     def ask(self, **request: object) -> dict[str, Any]:
+        with self._turn:
+            return self._exchange(request)
+
+    def _exchange(self, request: dict[str, object]) -> dict[str, Any]:
         self._serial += 1
         try:
             line = proctor_plain.dumps(request | {"id": self._serial})
@@ -54,7 +60,10 @@ class Runner:
         if "raised" in reply:
             raise self.checked(lambda: self._exception(reply["raised"]))
         if "class" in reply:
-            return self.checked(lambda: self._class(reply["class"]))
+            kind = self.checked(lambda: self._class(reply["class"]))
+            if issubclass(AssertionError, kind):  # `except module.Error` would swallow the test's own failures.
+                self.abort(f"the submission offers {kind.__name__} as an exception class of its own", "")
+            return kind
         return self.checked(lambda: reply["value"])
 
     def _class(self, description: dict[str, Any]) -> type[BaseException]:

@@ -57,7 +57,7 @@ void Prepare(const Options& options, const Plan& plan, Backend& backend) {
     ThrowIfInterrupted();
     const Task task = LoadTask(dir, options.trust_task_policy);
     if (plan.needs_solution && !task.solution) Reject("{}: the oracle needs a solution/ folder", dir.native());
-    if (!options.submission.empty()) RefuseTestsInSubmission(options.submission, task);
+    if (!options.submission.empty()) RefuseSecretsInSubmission(options.submission, plan.run, task);
     if (!plan.run.empty()) CheckRunFolder(plan, task, options.repeat);
     for (const fs::path& source : BindSources(task)) binds.insert(source);
     needs.push_back(NeedsOf(task));
@@ -154,11 +154,13 @@ int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
   std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "VIOLATIONS"}};
   double sum = 0;
   size_t solved = 0;
+  size_t counted = 0;
   const size_t errors = RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials) {
     const Trial& trial = trials.at(0);
     const Json line = ResultLine(task, trial);
     const double score = trial.error ? 0 : line["score"].get<double>();
     sum += score;
+    counted += trial.facts ? 1U : 0U;  // Once its machine is up, an error may be the agent's doing, and counts as 0.
     solved += trial.Passed() == task.CaseCount() ? 1U : 0U;
     std::vector<std::string> calls;
     for (const Json& violation : line["violations"]) calls.push_back(violation["syscall"]);
@@ -166,10 +168,10 @@ int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
                     line["agent_end"].is_null() ? "-" : line["agent_end"], trial.error ? "-" : Tally(task, trial),
                     trial.error ? "-" : fmt::format("{:.2f}", score), calls.empty() ? "-" : Join(calls, ",")});
   });
-  const size_t trials = rows.size() - 1;
-  const std::string summary = fmt::format("Solved {} of {}; mean score {:.3f}; errors {}{}. Evidence: {}\n", solved,
-                                          trials, sum / static_cast<double>(trials), errors,
-                                          errors != 0 ? " (counted as 0)" : "", Printable(plan.run.native()));
+  const std::string summary =
+      fmt::format("Solved {} of {}; mean score {}; errors {}. Evidence: {}\n", solved, counted,
+                  counted != 0 ? fmt::format("{:.3f}", sum / static_cast<double>(counted)) : "-", errors,
+                  Printable(plan.run.native()));
   options.json ? fmt::print(stderr, "{}", summary) : PrintResult(FormatTable(rows) + "\n" + summary);
   return errors != 0 ? kExitFault : 0;
 }

@@ -23,9 +23,13 @@ void RefuseRunFolderInTask(const fs::path& run, const Task& task) {
   }
 }
 
-void RefuseTestsInSubmission(const fs::path& submission, const Task& task) {
+void RefuseSecretsInSubmission(const fs::path& submission, const fs::path& run, const Task& task) {
   if (Overlap(RealPath(submission), RealPath(task.dir / "tests"))) {
     Reject("{}: the submission overlaps the hidden tests in {}", submission.native(), (task.dir / "tests").native());
+  }
+  if (IsWithin(RealPath(run).native(), RealPath(submission).native())) {
+    Reject("{}: the submission holds the run folder {}, and evidence shows expected values; choose another --out",
+           submission.native(), run.native());
   }
 }
 

@@ -8,7 +8,8 @@
 namespace proctor {
 
 void RefuseRunFolderInTask(const std::filesystem::path& run, const Task& task);
-void RefuseTestsInSubmission(const std::filesystem::path& submission, const Task& task);
+void RefuseSecretsInSubmission(const std::filesystem::path& submission, const std::filesystem::path& run,
+                               const Task& task);
 
 // On the local back end a policy's binds name paths of this very machine.
 void RefuseBindsThatReach(const std::filesystem::path& secret, const std::vector<std::filesystem::path>& bind_sources);

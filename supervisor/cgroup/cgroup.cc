@@ -78,6 +78,10 @@ void Cgroup::SetLimits(const Limits& limits) const {
   }
 }
 
+void Cgroup::KillTogetherOnOom() const {
+  if (dirs_.unified()) Set(dirs_.memory / "memory.oom.group", "1");
+}
+
 double Cgroup::CpuSeconds() const { return static_cast<double>(Counter(dirs_.v2 / "cpu.stat", "usage_usec")) / 1e6; }
 
 // oom_kill also counts kills for want of memory in the whole machine, so this cgroup's own limit must have been hit.

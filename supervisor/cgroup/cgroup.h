@@ -25,6 +25,9 @@ class Cgroup {
   // On a hybrid host the workload joins the v1 cgroups by writing "0" to each of these.
   const std::vector<Fd>& v1_task_files() const { return v1_task_files_; }
 
+  // Has the kernel kill every process at once when memory runs out. cgroup v1 cannot.
+  void KillTogetherOnOom() const;
+
   double CpuSeconds() const;
   bool RanOutOfMemory() const;
 

@@ -51,6 +51,7 @@ Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease 
       limits_(confinement.policy.limits),
       end_on_oom_(command.end_on_oom),
       landlock_abi_(ChooseLandlock(kernel, confinement.policy)) {
+  if (end_on_oom_) cgroup_.KillTogetherOnOom();
   const Policy& policy = confinement.policy;
   command.environment.insert(policy.environment.begin(), policy.environment.end());
   std::vector<std::string> variables;

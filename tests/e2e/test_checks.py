@@ -140,20 +140,23 @@ def test_a_plain_suite_uses_functions_constants_and_exceptions(local, tmp_path):
         "t_unittest.py": "import sys, unittest, pkg.m\nclass T(unittest.TestCase):\n"
         "  def test(self): self.assertRaises(ValueError, pkg.m.bad); open('scratch', 'w')\n"
         "assert sys.argv[1:] == ['-v']\nif __name__ == '__main__': unittest.main()\n",
+        "t_threads.py": "from concurrent.futures import ThreadPoolExecutor as P\nfrom pkg.m import f\n"
+        "assert list(P(4).map(f, range(200))) == list(range(200))\n",
         "t_wrong.py": "from pkg.m import f\n\nassert f(1) == 2\n",
         "t_exit.py": "raise SystemExit(1)\n",
     }
     result = local.grade(suite_task(tmp_path, tests, '["pkg.m"]', extra='args = ["-v"]'), submission)
-    assert list(result.verdicts.values()) == [True] * 4 + [False] * 2, result.cases
+    assert list(result.verdicts.values()) == [True] * 5 + [False] * 2, result.cases
     assert result.cases["tests/t_wrong.py"]["reason"] == "t_wrong.py:3: AssertionError"
 
 
 def test_a_submission_cannot_steer_a_plain_suite(local, tmp_path):
-    steering = "def stop(_): raise StopIteration\nlen = lambda _: 1\nwanted = 0\nsize = 1 << 33\n"
+    steering = "def stop(_): raise StopIteration\nlen = lambda _: 1\nwanted = 0\nsize = 1 << 33\nError = Exception\n"
     tests = {f"t_{name}.py": f"import m\nassert m.{name}() == 1\n" for name in BAD}
     tests |= {
         "t_caught.py": "import m\ntry: m.leave()\nexcept BaseException: pass\n",
         "t_loop.py": "import m\nassert all(map(m.stop, [1]))\n",
+        "t_swallow.py": "import m\ntry: m.good(); assert False\nexcept m.Error: pass\n",
         "t_builtin.py": "from m import *\nassert len([]) == 1\n",
         "t_existing.py": "wanted = 1\nfrom m import *\nassert wanted == 0\n",
         "t_bloat.py": "import m\nassert [b'x' * (1 << 24) for _ in range(min(m.size >> 24, 200))]\n",

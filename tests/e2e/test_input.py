@@ -100,6 +100,8 @@ def test_links_to_hidden_files_are_refused(tmp_path, link, target):
         ("run absent --agent nop", "absent: not a task folder"),
         ("run task --agent nop --out task/workspace/runs", "must not lie in"),
         ("grade task --submission .", "overlaps the hidden tests"),
+        ("grade task --submission task/solution --out task/solution/runs", "must not lie in"),
+        ("grade task --submission mine --out mine/runs", "holds the run folder"),
         ("grade task --submission absent", "must be a folder"),
         ("image build --packages a_b", "not a Debian package name"),
         ("valdate task", "did you mean 'validate'?"),
@@ -107,6 +109,7 @@ def test_links_to_hidden_files_are_refused(tmp_path, link, target):
 )
 def test_a_bad_command_line_is_refused(tmp_path, arguments, message):
     simple_task(tmp_path / "task")
+    (tmp_path / "mine").mkdir()
     assert message in refusal(tmp_path, *arguments.split())
 
 
