@@ -5,6 +5,9 @@ option(PROCTOR_TESTS "Build the tests" OFF)
 option(PROCTOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PROCTOR_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(PROCTOR_WERROR "Treat compiler warnings as errors" OFF)
+# Most of a file's compile time goes to the same templates, so each target is compiled as one unit.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
