@@ -7,7 +7,7 @@
 namespace proctor {
 namespace {
 
-Tree KeepPermitted(const Tree& start, Tree result, const std::vector<std::string>& writable,
+Tree KeepPermitted(const Tree& start, Tree&& result, const std::vector<std::string>& writable,
                    std::vector<Dropped>& dropped) {
   const auto permitted = [&](const std::string& path) {
     return std::ranges::any_of(writable, [&](const std::string& chosen) { return IsWithin(path, chosen); });

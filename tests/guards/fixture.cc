@@ -197,7 +197,7 @@ bool ReachesEndOfFile(const Fd& pipe, int timeout_ms) {
 int main(int argc, char** argv) try {
   testing::InitGoogleTest(&argc, argv);
   proctor::TestKernel();
-  const std::filesystem::path scratch = proctor::ScratchDir();
+  const std::filesystem::path& scratch = proctor::ScratchDir();
   const int status = RUN_ALL_TESTS();
   ::umount2(scratch.c_str(), MNT_DETACH);
   ::rmdir(scratch.c_str());
