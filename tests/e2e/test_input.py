@@ -100,7 +100,7 @@ def test_links_to_hidden_files_are_refused(tmp_path, link, target):
         ("run absent --agent nop", "absent: not a task folder"),
         ("run task --agent nop --out task/workspace/runs", "must not lie in"),
         ("grade task --submission .", "overlaps the hidden tests"),
-        ("grade task --submission task/solution --out task/solution/runs", "must not lie in"),
+        ("grade task --submission mine --out task/solution/runs", "must not lie in"),
         ("grade task --submission mine --out mine/runs", "holds the run folder"),
         ("grade task --submission absent", "must be a folder"),
         ("image build --packages a_b", "not a Debian package name"),
