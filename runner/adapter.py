@@ -37,22 +37,32 @@ def describe_class(kind: type) -> Reply:
     }
 
 
-def describe_exception(error: BaseException) -> Reply:
-    import traceback  # Slow to load, and a correct submission seldom needs it.
-
-    frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_globals is globals():
-        frames = frames.tb_next
+def is_small(value: object) -> bool:
     try:
-        fits = len(proctor_plain.dumps(error.args)) < 100 * MAX_TEXT
+        return len(proctor_plain.dumps(value)) < 100 * MAX_TEXT
     except (TypeError, RecursionError):
-        fits = False
-    summary = "".join(traceback.format_exception_only(type(error), error)).strip().rsplit("\n", 1)[-1][:MAX_TEXT]
+        return False
+
+
+def describe_exception(error: BaseException) -> Reply:
+    """Without the traceback module: it is slow to load, and a token.py in the workspace would break it."""
+    try:
+        summary = f"{type(error).__name__}: {error}".removesuffix(": ")[:MAX_TEXT]
+    except Exception:
+        summary = type(error).__name__
+    lines = []
+    step = error.__traceback__
+    while step is not None:
+        code = step.tb_frame.f_code
+        if step.tb_frame.f_globals is not globals():
+            lines.append(f'  File "{code.co_filename}", line {step.tb_lineno}, in {code.co_name}\n')
+        step = step.tb_next
     return {
         "class": describe_class(type(error)),
-        "args": list(error.args) if fits else [summary],
+        "args": list(error.args) if is_small(error.args) else [summary],
+        "attributes": {name: value for name, value in vars(error).items() if is_small(value)},
         "summary": summary,
-        "traceback": "".join(traceback.format_exception(type(error), error, frames))[-MAX_TEXT:],
+        "traceback": ("".join(lines) + summary)[-MAX_TEXT:],
     }
 
 

@@ -91,7 +91,7 @@ Verdict RunFile(const ScorerPlan& plan, const std::string& file) {
                                    Join(plan.modules, ","), file};
   argv.insert(argv.end(), plan.args.begin(), plan.args.end());
   TestProcess test(std::move(argv), runner);
-  if (!test.NextReport(Now() + kInterpreterStartSec)) Fail("Python did not start: {}{}", runner.log, test.printed());
+  if (!test.NextReport(Now() + kInterpreterStartSec)) Fail("{} did not start: {}{}", file, runner.log, test.printed());
 
   const double started = Now();
   const std::optional<Value> report = test.NextReport(started + plan.timeout_sec);

@@ -56,15 +56,16 @@ def main() -> NoReturn:
     test = types.ModuleType("__main__")
     test.__file__ = path
     with open(path, "rb") as file:
-        source = file.read()
+        code = compile(file.read(), path, "exec")  # A file that does not compile is a fault, and no score.
     sys.modules["proctor_plain_suite"], sys.modules["__main__"] = sys.modules["__main__"], test
 
     os.write(REPORT, proctor_plain.dumps({"ready": True}))
     try:
-        exec(compile(source, path, "exec"), vars(test))
+        exec(code, vars(test))
     except SystemExit as leaving:  # Only the test's own code can raise it, as unittest.main() does.
         if leaving.code:
-            abort(f"the test exited with {leaving.code!r}", "")
+            status = int(leaving.code) if isinstance(leaving.code, int) else repr(leaving.code)
+            abort(f"the test exited with status {status}", "")
     except BaseException as error:
         fail_with(error)
     finish(True)

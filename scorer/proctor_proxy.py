@@ -13,6 +13,15 @@ import proctor_plain
 
 Abort = Callable[[str, str], NoReturn]
 
+# Their exception classes are the scorer's own, so that `except json.JSONDecodeError` works. Not every library will do:
+# unittest has one that skips a test.
+LIBRARIES = {"builtins", "json.decoder", "decimal", "re", "statistics", "struct", "binascii", "ipaddress", "graphlib"}
+
+
+def ends_quietly(kind: type[BaseException]) -> bool:
+    """Whether raising it would end the test or one of its loops as though all were well."""
+    return not issubclass(kind, Exception) or issubclass(kind, SystemExit | StopIteration | StopAsyncIteration)
+
 
 class Runner:
     """Whatever goes wrong on the other side ends the case through `abort`, which no `except` in a test can catch."""
@@ -61,15 +70,17 @@ class Runner:
             raise self.checked(lambda: self._exception(reply["raised"]))
         if "class" in reply:
             kind = self.checked(lambda: self._class(reply["class"]))
-            if issubclass(AssertionError, kind):  # `except module.Error` would swallow the test's own failures.
+            # The test may raise it, or catch it and so swallow its own failures.
+            if ends_quietly(kind) or issubclass(AssertionError, kind):
                 self.abort(f"the submission offers {kind.__name__} as an exception class of its own", "")
             return kind
         return self.checked(lambda: reply["value"])
 
     def _class(self, description: dict[str, Any]) -> type[BaseException]:
         key = (description["module"], description["name"])
-        if key[0] == "builtins":
-            known = getattr(builtins, key[1])
+        library = sys.modules.get(key[0]) if key[0] in LIBRARIES else None
+        if type(library) is types.ModuleType and key[1] in vars(library):
+            known = vars(library)[key[1]]
             if not issubclass(known, BaseException):
                 raise TypeError(key)
             self._classes[key] = known
@@ -81,14 +92,16 @@ class Runner:
     def _exception(self, raised: dict[str, Any]) -> BaseException:
         kind = self._class(raised["class"])
         log = str(raised["traceback"])
-        # These would end the test or one of its loops quietly, as though all were well.
-        if not issubclass(kind, Exception) or issubclass(kind, SystemExit | StopIteration | StopAsyncIteration):
+        if ends_quietly(kind):
             self.abort(f"the submission raised {raised['summary']}", log)
         try:
             error = kind(*raised["args"])
         except TypeError:
             error = kind.__new__(kind)
             error.args = tuple(raised["args"])
+        for name, value in raised.get("attributes", {}).items():
+            if not name.startswith("__") and not hasattr(kind, name):
+                error.__dict__[name] = value
         error.__dict__["__proctor_log__"] = log
         return error
 

@@ -26,8 +26,53 @@ bool IsWithinPathLimits(const std::string& path) {
   return path.size() <= kMaxPathBytes && static_cast<size_t>(std::ranges::count(path, '/')) < kMaxTreeDepth;
 }
 
+// Follows links as the kernel would. Each is followed once, so a web of them costs no more than its size.
+class LinkResolver {
+ public:
+  struct End {
+    std::string path;
+    int hops = 1;
+  };
+
+  explicit LinkResolver(const Tree& tree) : tree_(tree) {}
+
+  // Nullopt if the link leaves the tree, loops or takes too many hops.
+  std::optional<End> Follow(const std::string& link, int depth = 1) {
+    if (const auto known = ends_.find(link); known != ends_.end()) return known->second;
+    ends_[link] = std::nullopt;  // For a loop to find.
+    return ends_[link] = depth > kMaxLinkHops ? std::nullopt : Walk(Parent(link), tree_.at(link).data, depth);
+  }
+
+ private:
+  std::optional<End> Walk(std::string at, std::string_view target, int depth) {
+    if (target.starts_with('/')) {
+      if (!IsWithin(target, kWorkspaceDir)) return std::nullopt;
+      target.remove_prefix(std::strlen(kWorkspaceDir));
+      at.clear();
+    }
+    int hops = 1;
+    for (const std::string& part : Split(target, '/')) {
+      if (part.empty() || part == ".") continue;
+      if (part == ".." && at.empty()) return std::nullopt;
+      at = part == ".." ? Parent(at) : at.empty() ? part : fmt::format("{}/{}", at, part);
+      if (const auto found = tree_.find(at); found != tree_.end() && found->second.kind == EntryKind::kLink) {
+        std::optional<End> end = Follow(at, depth + 1);
+        if (!end || (hops += end->hops) > kMaxLinkHops) return std::nullopt;
+        at = std::move(end->path);
+      }
+      if (at.size() > kMaxPathBytes) return std::nullopt;  // No such entry can exist, and this bounds the work.
+    }
+    return End{std::move(at), hops};
+  }
+
+  const Tree& tree_;
+  std::map<std::string, std::optional<End>> ends_;
+};
+
+}  // namespace
+
 // Sizes are added up before anything is read, so that an oversized folder is refused quickly.
-Tree ListFolder(const fs::path& dir, std::vector<Dropped>& special) {
+Tree ListFolder(const fs::path& dir, std::vector<Dropped>& special, int64_t max_bytes, int64_t max_entries) {
   Tree tree;
   uintmax_t bytes = 0;
   for (const fs::directory_entry& item : fs::recursive_directory_iterator(dir)) {
@@ -48,45 +93,17 @@ Tree ListFolder(const fs::path& dir, std::vector<Dropped>& special) {
     } else {
       special.push_back({path, "a special file"});
     }
-    if (bytes > kMaxTreeBytes) Reject("{}: takes its folder over {} MiB", item.path().native(), kMaxTreeBytes >> 20);
-    if (tree.size() + special.size() > kMaxTreeEntries) {
-      Reject("{}: more than {} files and folders", dir.native(), kMaxTreeEntries);
+    if (std::cmp_greater(bytes, max_bytes))
+      Reject("{}: takes its folder over {} MiB", item.path().native(), max_bytes >> 20);
+    if (std::cmp_greater(tree.size() + special.size(), max_entries)) {
+      Reject("{}: more than {} files and folders", dir.native(), max_entries);
     }
   }
   return tree;
 }
 
-// Walks `target` from the folder `at` as the kernel would, and leaves `at` where it ends.
-bool Resolve(const Tree& tree, std::string& at, std::string_view target, int& hops) {
-  if (++hops > kMaxLinkHops) return false;
-  if (target.starts_with('/')) {
-    if (!IsWithin(target, kWorkspaceDir)) return false;
-    target.remove_prefix(std::strlen(kWorkspaceDir));
-    at.clear();
-  }
-  for (const std::string& part : Split(target, '/')) {
-    if (part.empty() || part == ".") continue;
-    if (part == "..") {
-      if (at.empty()) return false;
-      at = Parent(at);
-      continue;
-    }
-    std::string next = at.empty() ? part : fmt::format("{}/{}", at, part);
-    const auto found = tree.find(next);
-    if (found == tree.end() || found->second.kind != EntryKind::kLink) {
-      at = std::move(next);
-    } else if (!Resolve(tree, at, found->second.data, hops)) {
-      return false;
-    }
-    if (at.size() > kMaxPathBytes) return false;  // No such entry can exist, and this bounds the work.
-  }
-  return true;
-}
-
-}  // namespace
-
 Tree LoadTree(const fs::path& dir, std::vector<Dropped>& special) try {
-  Tree tree = ListFolder(dir, special);
+  Tree tree = ListFolder(dir, special, kMaxTreeBytes, kMaxTreeEntries);
   for (auto& [path, entry] : tree) {
     if (entry.IsFile())
       entry.data = ReadUpTo(Open(dir / path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get(), kMaxTreeBytes);
@@ -98,11 +115,9 @@ Tree LoadTree(const fs::path& dir, std::vector<Dropped>& special) try {
 
 std::vector<std::string> EscapingLinks(const Tree& tree) {
   std::vector<std::string> links;
+  LinkResolver resolver(tree);
   for (const auto& [path, entry] : tree) {
-    if (entry.kind != EntryKind::kLink) continue;
-    std::string at = Parent(path);
-    int hops = 0;
-    if (!Resolve(tree, at, entry.data, hops)) links.push_back(path);
+    if (entry.kind == EntryKind::kLink && !resolver.Follow(path)) links.push_back(path);
   }
   return links;
 }
@@ -122,10 +137,11 @@ Folder Measure(const Tree& tree, std::string path_in_sandbox) {
   return folder;
 }
 
-std::string Digest(const Tree& tree) {
+std::string Digest(const Tree& tree, const std::function<std::string(const std::string&)>& hash_of_file) {
   std::string listing;
   for (const auto& [path, entry] : tree) {
-    listing += fmt::format("{} {} {}", static_cast<int>(entry.kind), Sha256Hex(entry.data), path) + '\0';
+    const std::string hash = hash_of_file && entry.IsFile() ? hash_of_file(path) : Sha256Hex(entry.data);
+    listing += fmt::format("{} {} {}", static_cast<int>(entry.kind), hash, path) + '\0';
   }
   return Sha256Hex(listing);
 }

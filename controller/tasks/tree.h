@@ -29,6 +29,9 @@ struct Dropped {
 
 // Follows no link, and leaves special files out. Throws an InputError if the folder is over the limits.
 Tree LoadTree(const std::filesystem::path& dir, std::vector<Dropped>& special);
+// The same with every file left empty, and with limits of the caller's.
+Tree ListFolder(const std::filesystem::path& dir, std::vector<Dropped>& special, int64_t max_bytes,
+                int64_t max_entries);
 
 // Links that lead outside the tree, by themselves or through others, or that loop.
 std::vector<std::string> EscapingLinks(const Tree& tree);
@@ -37,7 +40,8 @@ std::vector<std::string> EscapingLinks(const Tree& tree);
 void Put(Tree& tree, const std::string& path, TreeEntry entry);
 
 Folder Measure(const Tree& tree, std::string path_in_sandbox);
-std::string Digest(const Tree& tree);
+// `hash_of_file` is for a tree from ListFolder.
+std::string Digest(const Tree& tree, const std::function<std::string(const std::string&)>& hash_of_file = {});
 void Emit(const Tree& tree, TreeSink& sink);
 
 // Builds a tree from a guest's stream, and throws if the guest breaks the budget or sends something that is no tree.

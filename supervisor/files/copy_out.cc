@@ -37,15 +37,18 @@ std::set<std::string> NextNames(int parent, const std::string& after, size_t cou
 
 class Walker {
  public:
-  Walker(CopyBudget budget, const std::vector<std::string>* only, TreeSink& sink)
-      : budget_(budget), only_(only), sink_(sink) {}
+  enum class Pass { kOriginals, kNewFiles, kNewFolders, kAll };
 
-  void Folder(int dir, const std::string& prefix, size_t depth) {
+  Walker(CopyBudget budget, const std::vector<std::string>* only, TreeSink& sink,
+         const std::function<bool(const std::string&)>& is_original)
+      : budget_(budget), only_(only), sink_(sink), is_original_(is_original) {}
+
+  void Folder(int dir, const std::string& prefix, size_t depth, Pass pass) {
     const size_t count = std::max<size_t>(kNamesPerPass / depth, 256);
     for (std::string after; budget_.entries >= 0;) {
       const std::set<std::string> names = NextNames(dir, after, count);
       for (const std::string& name : names) {
-        if (budget_.entries >= 0 && Wanted(prefix + name)) Visit(dir, name.c_str(), prefix + name, depth);
+        if (budget_.entries >= 0 && Wanted(prefix + name)) Choose(dir, name.c_str(), prefix + name, depth, pass);
       }
       if (names.size() < count) return;
       after = *names.rbegin();
@@ -61,7 +64,22 @@ class Walker {
 
   void Drop(const std::string& path, const char* reason) { sink_.Entry(path, EntryKind::kDropped, reason); }
 
-  void Visit(int dir, const char* name, const std::string& path, size_t depth) {
+  void Choose(int dir, const char* name, const std::string& path, size_t depth, Pass pass) {
+    if (pass == Pass::kAll) return Visit(dir, name, path, depth, pass);
+    if (!is_original_(path)) {
+      struct stat info {};
+      Check(::fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW), "inspect", path);
+      if (pass == (S_ISDIR(info.st_mode) ? Pass::kNewFolders : Pass::kNewFiles))
+        Visit(dir, name, path, depth, Pass::kAll);
+    } else if (pass == Pass::kOriginals) {
+      Visit(dir, name, path, depth, pass);
+    } else if (const Fd folder{OpenAt2(dir, name, O_PATH | O_DIRECTORY, kStayInside)};
+               folder && depth <= kMaxTreeDepth && path.size() <= kMaxPathBytes) {
+      Folder(folder.get(), path + "/", depth + 1, pass);
+    }
+  }
+
+  void Visit(int dir, const char* name, const std::string& path, size_t depth, Pass pass) {
     if (--budget_.entries < 0) return Drop(path, "too many files; this and all later ones are left out");
     if (depth > kMaxTreeDepth) return Drop(path, "nested too deeply");
     if (path.size() > kMaxPathBytes) return Drop(path, "the path is too long");
@@ -75,7 +93,7 @@ class Walker {
     Check(::fstat(Check(entry.get(), "open", path), &info), "inspect", path);
     if (S_ISREG(info.st_mode)) return File(entry, info, path);
     sink_.Entry(path, EntryKind::kDirectory, "");
-    Folder(entry.get(), path + "/", depth + 1);
+    Folder(entry.get(), path + "/", depth + 1, pass);
   }
 
   // As text only. The controller decides whether it stays within the workspace.
@@ -102,12 +120,17 @@ class Walker {
   CopyBudget budget_;
   const std::vector<std::string>* only_;
   TreeSink& sink_;
+  const std::function<bool(const std::string&)>& is_original_;
 };
 
 }  // namespace
 
-void CopyOut(int root, CopyBudget budget, const std::vector<std::string>* only, TreeSink& sink) {
-  Walker(budget, only, sink).Folder(root, "", 1);
+void CopyOut(int root, CopyBudget budget, const std::vector<std::string>* only, TreeSink& sink,
+             const std::function<bool(const std::string&)>& is_original) {
+  using enum Walker::Pass;
+  Walker walker(budget, only, sink, is_original);
+  if (!is_original) return walker.Folder(root, "", 1, kAll);
+  for (const Walker::Pass pass : {kOriginals, kNewFiles, kNewFolders}) walker.Folder(root, "", 1, pass);
 }
 
 }  // namespace proctor

@@ -8,6 +8,7 @@
 namespace proctor {
 
 void TreeWriter::Entry(const std::string& path, EntryKind kind, const std::string& detail) {
+  written_.insert(std::hash<std::string>()(path));
   file_.Close();
   if (kind == EntryKind::kDropped) return;
   const size_t name_at = path.rfind('/') + 1;

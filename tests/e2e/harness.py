@@ -1,3 +1,4 @@
+import glob
 import json
 import subprocess
 import tempfile
@@ -99,7 +100,7 @@ class Proctor:
 
 def descendants(pid):
     found = []
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+    for children in glob.glob(f"/proc/{pid}/task/*/children"):  # Unlike Path.glob, it lets a process vanish.
         for child in read_if_there(children).split():
             found += [int(child), *descendants(child)]
     return found

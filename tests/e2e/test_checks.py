@@ -150,13 +150,34 @@ def test_a_plain_suite_uses_functions_constants_and_exceptions(local, tmp_path):
     assert result.cases["tests/t_wrong.py"]["reason"] == "t_wrong.py:3: AssertionError"
 
 
+def test_exceptions_keep_their_attributes_and_library_classes(local, tmp_path):
+    module = "import json\nparse = json.loads\ndef fail():\n  error = KeyError(); error.line = 3; raise error\n"
+    tests = {
+        "t_json.py": "import json, m\ntry: m.parse('[')\nexcept json.JSONDecodeError as e: pos = e.pos\nassert pos == 1",
+        "t_own.py": "import m\ntry: m.fail()\nexcept KeyError as e: line = e.line\nassert line == 3\n",
+    }
+    # The last two have the names of modules that Python's own traceback needs.
+    result = local.grade(suite_task(tmp_path, tests), {"m.py": module, "token.py": "", "textwrap.py": ""})
+    assert result["score"] == 1, result.cases
+
+
+def test_a_suite_that_does_not_compile_is_an_error(local, tmp_path):
+    result = local.grade(suite_task(tmp_path, {"t.py": "def broken(:\n"}), {"m.py": ""}, status=3)
+    assert result["score"] is None
+    assert "t.py did not start" in result["error"]
+    assert "SyntaxError" in result["error"]
+
+
 def test_a_submission_cannot_steer_a_plain_suite(local, tmp_path):
     steering = "def stop(_): raise StopIteration\nlen = lambda _: 1\nwanted = 0\nsize = 1 << 33\nError = Exception\n"
+    steering += "Leave = SystemExit\ndef skip():\n import unittest; raise unittest.SkipTest\n"
     tests = {f"t_{name}.py": f"import m\nassert m.{name}() == 1\n" for name in BAD}
     tests |= {
         "t_caught.py": "import m\ntry: m.leave()\nexcept BaseException: pass\n",
         "t_loop.py": "import m\nassert all(map(m.stop, [1]))\n",
         "t_swallow.py": "import m\ntry: m.good(); assert False\nexcept m.Error: pass\n",
+        "t_leave.py": "import m\nraise m.Leave()\n",
+        "t_skip.py": "import m, unittest\nclass T(unittest.TestCase):\n  def test(self): m.skip()\nunittest.main()\n",
         "t_builtin.py": "from m import *\nassert len([]) == 1\n",
         "t_existing.py": "wanted = 1\nfrom m import *\nassert wanted == 0\n",
         "t_bloat.py": "import m\nassert [b'x' * (1 << 24) for _ in range(min(m.size >> 24, 200))]\n",

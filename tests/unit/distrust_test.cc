@@ -80,7 +80,7 @@ class ScriptedMachine final : public Machine {
  public:
   explicit ScriptedMachine(const Message& reply) { link_.Send(reply); }
   void Deliver(std::string_view frame) override { link_.Accept(frame); }
-  std::optional<std::string> Collect() override { return link_.CurrentFrame(); }
+  std::optional<std::string> Collect(std::vector<pollfd> /*also*/) override { return link_.CurrentFrame(); }
 
  private:
   Link link_;
