@@ -63,6 +63,8 @@ endfunction()
 
 proctor_stage(share/proctor/policies policies/agent.json policies/runner.json policies/scorer.json
               policies/syscalls.json)
+proctor_stage(share/proctor/relay policies/relay/prices.toml policies/relay/anthropic-messages.json policies/relay/gemini.json
+              policies/relay/openai-chat.json policies/relay/openai-responses.json)
 
 add_subdirectory(common)
 add_subdirectory(host-shim)
@@ -70,7 +72,7 @@ add_subdirectory(controller)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(supervisor)
   add_subdirectory(scorer)
-  proctor_stage(libexec/proctor/runner runner/adapter.py common/python/proctor_plain.py)
+  add_subdirectory(runner)
   proctor_stage(share/proctor/guest packaging/guest/make-base packaging/guest/make-root-disk packaging/guest/make-layer
                 packaging/guest/packages.txt packaging/guest/proctord.service)
 endif()

@@ -5,15 +5,17 @@ find_package(ZLIB REQUIRED)
 add_library(proctor_tasks STATIC tasks/check.cc tasks/humaneval.cc tasks/task.cc tasks/toml_config.cc tasks/tree.cc)
 target_link_libraries(proctor_tasks PUBLIC proctor_values PRIVATE tomlplusplus::tomlplusplus ZLIB::ZLIB)
 
-add_library(proctor_image STATIC image/image.cc)
+add_library(proctor_image STATIC image/agent_folder.cc image/cache.cc image/image.cc)
 target_link_libraries(proctor_image PUBLIC proctor_tasks proctor_host_shim)
 
 add_library(proctor_trials STATIC
-  trials/agent.cc trials/backend.cc trials/exposure.cc trials/submission.cc trials/trial.cc)
+  model/access.cc model/prices.cc
+  trials/agent.cc trials/backend.cc trials/endpoint.cc trials/exposure.cc trials/submission.cc trials/trial.cc)
 target_link_libraries(proctor_trials PUBLIC proctor_image)
 
-add_library(proctor_evidence STATIC evidence/folder.cc evidence/records.cc)
+add_library(proctor_evidence STATIC evidence/folder.cc evidence/model_records.cc evidence/records.cc)
 target_link_libraries(proctor_evidence PUBLIC proctor_trials)
 
-add_executable(proctor cli/doctor.cc cli/main.cc cli/options.cc cli/run.cc cli/table.cc)
+add_executable(proctor
+  cli/doctor.cc cli/main.cc cli/model_flags.cc cli/options.cc cli/progress.cc cli/relay.cc cli/run.cc cli/table.cc)
 target_link_libraries(proctor PRIVATE proctor_evidence CLI11::CLI11)

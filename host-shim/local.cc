@@ -28,10 +28,10 @@ class LocalMachine final : public Machine {
     if (::write(socket_.get(), frame.data(), frame.size()) < 0 && errno != EAGAIN) Died();
   }
 
-  std::optional<std::string> Collect() override {
-    std::array<pollfd, 2> fds = {{{socket_.get(), POLLIN, 0}, {supervisor_.output_fd(), POLLIN, 0}}};
-    WaitFor(fds, 500);
-    if (fds[1].revents != 0) supervisor_.ReadOutput();
+  std::optional<std::string> Collect(std::vector<pollfd> also) override {
+    also.insert(also.end(), {{socket_.get(), POLLIN, 0}, {supervisor_.output_fd(), POLLIN, 0}});
+    WaitFor(also, 500);
+    if (also.back().revents != 0) supervisor_.ReadOutput();
     std::array<char, kMaxFrameText> buffer;
     const auto frame = ReadSome(socket_.get(), buffer);
     if (!frame) return std::nullopt;

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <poll.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace proctor {
 
@@ -12,8 +15,8 @@ class Machine {
  public:
   virtual ~Machine() = default;
   virtual void Deliver(std::string_view frame) = 0;
-  // Waits a short while at most.
-  virtual std::optional<std::string> Collect() = 0;
+  // Waits a short while at most, and no longer than until one of `also` is ready.
+  virtual std::optional<std::string> Collect(std::vector<pollfd> also) = 0;
 };
 
 }  // namespace proctor

@@ -89,8 +89,11 @@ void QemuMachine::Deliver(std::string_view frame) try {
 }
 
 // The guest agent cannot call us, so we poll: at once while frames flow, and less often while nothing changes.
-std::optional<std::string> QemuMachine::Collect() try {
-  WaitFor({}, pause_ms_);
+std::optional<std::string> QemuMachine::Collect(std::vector<pollfd> also) try {
+  if (WaitFor(also, pause_ms_) && pause_ms_ > 0) {
+    pause_ms_ = 0;
+    return std::nullopt;
+  }
   std::string frame = agent_.ReadFile(MailboxFile(kToHostFile), kMaxFrameText);
   pause_ms_ = frame == last_frame_ ? std::min(pause_ms_ * 3 / 2 + 1, kLongestPauseMs) : 0;
   last_frame_ = frame;

@@ -32,7 +32,7 @@ class QemuMachine final : public Machine {
   explicit QemuMachine(const VmConfig& config);
 
   void Deliver(std::string_view frame) override;
-  std::optional<std::string> Collect() override;
+  std::optional<std::string> Collect(std::vector<pollfd> also) override;
 
   QgaClient& agent() { return agent_; }
 

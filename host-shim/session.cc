@@ -30,10 +30,15 @@ void Session::BeginStage(std::string name, double seconds) {
 
 void Session::Send(const Message& message) {
   link_.Send(message);
-  while (link_.Backlog() > 4 * kChunkBytes) {
+  while (!HasRoom()) {
     Pump();
     if (Take()) Fail("the guest answered in the middle of a request");
   }
+}
+
+void Session::Post(const Message& message) {
+  if (link_.Backlog() > 4 * kMaxMessageBytes) Fail("the guest has stopped listening");
+  link_.Send(message);
 }
 
 Message Session::Receive() {
@@ -55,7 +60,7 @@ std::optional<Message> Session::Take() {
   return message;
 }
 
-void Session::Pump() {
+void Session::Pump(std::vector<pollfd> also) {
   if (Now() > deadline_) Fail("the machine did not finish {} in time", stage_);
   if (Now() >= next_retransmit_) link_.Retransmit();
   if (link_.HasNews()) {
@@ -63,7 +68,7 @@ void Session::Pump() {
     link_.MarkSent();
     next_retransmit_ = Now() + kRetransmitSec;
   }
-  if (const std::optional<std::string> frame = machine_->Collect()) link_.Accept(*frame);
+  if (const std::optional<std::string> frame = machine_->Collect(std::move(also))) link_.Accept(*frame);
 }
 
 }  // namespace proctor

@@ -5,12 +5,13 @@
 
 #include "common/wire/link.h"
 #include "common/wire/protocol.h"
+#include "common/wire/tunnel.h"
 #include "host-shim/machine.h"
 
 namespace proctor {
 
 // A conversation with the proctord of one machine. After any exception the machine must be thrown away.
-class Session {
+class Session final : public Outbox {
  public:
   // Runs the preflight. With `expect_no_network`, a machine with any interface but `lo` is refused.
   Session(std::unique_ptr<Machine> machine, bool expect_no_network);
@@ -25,10 +26,13 @@ class Session {
   Message Receive();
   Message Expect(std::string_view type);
 
- private:
-  void Pump();
+  // For a caller with other things to wait for. Only Pump() blocks, and briefly.
+  void Pump(std::vector<pollfd> also = {});
   std::optional<Message> Take();
+  void Post(const Message& message) override;
+  bool HasRoom() const override { return link_.Backlog() <= 4 * kChunkBytes; }
 
+ private:
   std::unique_ptr<Machine> machine_;
   Link link_;
   MachineFacts facts_;

@@ -1,12 +1,14 @@
 #include "common/base/encoding.h"
 
 #include <openssl/evp.h>
+#include <openssl/rand.h>
 #include <openssl/sha.h>
 
-#include <array>
 #include <climits>
+#include <memory>
 
 #include "common/base/error.h"
+#include "common/base/fd.h"
 
 namespace proctor {
 namespace {
@@ -17,6 +19,13 @@ unsigned char* Output(std::string& text) { return reinterpret_cast<unsigned char
 int Length(std::string_view text) {
   if (text.size() > INT_MAX / 2) Fail("{} bytes are too many for base64", text.size());
   return static_cast<int>(text.size());
+}
+
+std::string Hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const char byte : bytes) hex += {kDigits[static_cast<size_t>(byte >> 4 & 15)], kDigits[byte & 15]};
+  return hex;
 }
 
 }  // namespace
@@ -39,11 +48,26 @@ std::optional<std::string> Base64Decode(std::string_view text) {
 }
 
 std::string Sha256Hex(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  if (SHA256(Bytes(bytes), bytes.size(), digest.data()) == nullptr) Fail("SHA-256 is not available");
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (SHA256(Bytes(bytes), bytes.size(), Output(digest)) == nullptr) Fail("SHA-256 is not available");
+  return Hex(digest);
+}
+
+std::string Sha256HexOfFile(int fd) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  bool good = state && EVP_DigestInit(state.get(), EVP_sha256()) == 1;
+  for (std::string chunk; good && !(chunk = ReadUpTo(fd, size_t{1} << 20)).empty();) {
+    good = EVP_DigestUpdate(state.get(), chunk.data(), chunk.size()) == 1;
+  }
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  if (!good || EVP_DigestFinal(state.get(), Output(digest), nullptr) != 1) Fail("SHA-256 is not available");
+  return Hex(digest);
+}
+
+std::string RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  if (RAND_bytes(Output(random), Length(random)) != 1) Fail("no random numbers are available");
+  return Hex(random);
 }
 
 }  // namespace proctor

@@ -11,7 +11,7 @@
 namespace proctor {
 namespace {
 
-// pipe2 and SOCK_CLOEXEC would be atomic, but macOS has neither and no program here has threads.
+// pipe2 and SOCK_CLOEXEC would be atomic, but macOS has neither, and no program here forks once it has threads.
 Fd Adopt(int raw) {
   Fd fd(raw);
   Check(::fcntl(raw, F_SETFD, FD_CLOEXEC), "mark a descriptor close-on-exec");

@@ -11,5 +11,6 @@ const std::filesystem::path& InstallPrefix();
 
 inline std::filesystem::path HelpersDir() { return InstallPrefix() / "libexec/proctor"; }
 inline std::filesystem::path PoliciesDir() { return InstallPrefix() / "share/proctor/policies"; }
+inline std::filesystem::path RelayDataDir() { return InstallPrefix() / "share/proctor/relay"; }
 
 }  // namespace proctor

@@ -1,15 +1,35 @@
 #include "common/base/json.h"
 
+#include <vector>
+
 #include "common/base/error.h"
 
 namespace proctor {
 
-Json ParseJsonObject(std::string_view text) {
-  static constexpr int kMaxDepth = 16;  // Copying and printing a value recurse.
-  Json value = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMaxDepth) Fail("JSON is nested deeper than {} levels", kMaxDepth);
-    return true;
-  });
+// Not through the parser's callback, which takes quadratic time on a long list of objects.
+void CheckJsonLimits(std::string_view text, const JsonLimits& limits) {
+  std::vector<size_t> members;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      at += c == '\\' ? 1 : 0;
+    } else if (c == '[' || c == '{') {
+      if (members.size() == limits.depth) Fail("JSON is nested deeper than {} levels", limits.depth);
+      members.push_back(0);
+    } else if (!members.empty() && (c == ']' || c == '}')) {
+      members.pop_back();
+    } else if (!members.empty() && c == ':' && ++members.back() > limits.members) {
+      Fail("a JSON object has more than {} members", limits.members);
+    }
+  }
+}
+
+Json ParseJsonObject(std::string_view text, const JsonLimits& limits) {
+  CheckJsonLimits(text, limits);
+  Json value = Json::parse(text);
   if (!value.is_object()) Fail("expected a JSON object");
   return value;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,11 @@
 //   "grade" GradeRequest, the submission, the tests     per check: any number of "verdicts", then "stderr",
 //                                                       "outcome" of the scorer and "runners" RunnerSummary
 //
+// While an agent runs, "tunnel" messages may flow both ways, and the controller may send "stop".
 // "fault" may take the place of any reply, and ends the conversation.
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 1;
+inline constexpr int kProtocolVersion = 2;
 
 // In the guest. Each side replaces its own file with its latest frame.
 inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
@@ -54,6 +56,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Folder, path, bytes, entries)
 inline constexpr int64_t kMaxAddedBytes = int64_t{64} << 20;
 inline constexpr int64_t kMaxAddedEntries = 10'000;
 
+// The model endpoint, on the agent's own loopback. No server that the agent starts can want a port below 1024.
+inline constexpr uint16_t kEndpointPort = 402;
+
 struct AgentRequest {
   std::string policy;
   Limits limits;
@@ -61,9 +66,13 @@ struct AgentRequest {
   Folder workspace;
   std::vector<Folder> read_only;
   bool all_writable = true;
-  std::vector<std::string> writable;  // Otherwise: these paths of the workspace, in place.
+  std::vector<std::string> writable;              // Otherwise: these paths of the workspace, in place.
+  std::map<std::string, std::string> binds = {};  // Read-only: a path in the sandbox, and its source on the machine.
+  std::map<std::string, std::string> environment = {};
+  bool endpoint = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable,
+                                   binds, environment, endpoint)
 
 struct CheckRequest {
   std::string plan;                // For the scorer. proctord passes it on unread.

@@ -8,6 +8,7 @@ namespace proctor {
 int RunCommand(const Options& options);
 int GradeCommand(const Options& options);
 int ValidateCommand(const Options& options);
+int RelayCommand(const Options& options);
 int DoctorCommand(const Options& options);
 
 }  // namespace proctor

@@ -4,9 +4,11 @@
 #include "common/base/install.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
+#include "controller/cli/model_flags.h"
 #include "controller/cli/table.h"
 #include "controller/tasks/humaneval.h"
 #include "host-shim/interrupt.h"
+#include "host-shim/relay/secret.h"
 
 namespace proctor {
 namespace {
@@ -48,6 +50,20 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   return command;
 }
 
+CLI::App& AddRunCommand(CLI::App& app, Options& options) {
+  CLI::App& run = AddTrialCommand(app, "run", "Run an agent on tasks and grade it", options);
+  CLI::Option* named =
+      run.add_option("--agent", options.agent, "shell, actions, oracle, nop or cmd:SHELL LINE")->type_name("NAME");
+  run.add_option_function<std::string>(
+         "--agent-cmd", [&](const std::string& line) { options.agent = "cmd:" + line; },
+         "A bash line to run as the agent")
+      ->type_name("LINE")
+      ->excludes(named);
+  run.add_option("--agent-dir", options.agent_dir, "A folder for that line, read-only at /agent")->type_name("DIR");
+  AddRunModelFlags(run, options.model);
+  return run;
+}
+
 // CLI11 would report the missing options first, and say nothing of what was meant.
 void RejectUnknownWords(const CLI::App& command) {
   for (const CLI::App* chosen : command.get_subcommands()) RejectUnknownWords(*chosen);
@@ -86,16 +102,13 @@ int Run(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("proctor {}", kVersion));
   app.require_subcommand(1);
 
-  CLI::App& run = AddTrialCommand(app, "run", "Run an agent on tasks and grade it", options);
-  CLI::Option* named = run.add_option("--agent", options.agent, "oracle, nop or cmd:SHELL LINE")->type_name("NAME");
-  run.add_option_function<std::string>(
-         "--agent-cmd", [&](const std::string& line) { options.agent = "cmd:" + line; },
-         "A bash line to run as the agent")
-      ->type_name("LINE")
-      ->excludes(named);
-
+  const CLI::App& run = AddRunCommand(app, options);
   CLI::App& grade = AddTrialCommand(app, "grade", "Grade the workspace overlaid with a folder", options);
   grade.add_option("--submission", options.submission, "The folder")->type_name("DIR")->required();
+  AddRunModelFlags(grade, options.model);  // So that one set of flags does for both. No model is called.
+
+  CLI::App& relay = *app.add_subcommand("relay", "Run a shared relay, which holds a key and a budget");
+  AddRelayFlags(relay, options.model);
 
   const CLI::App& validate =
       AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
@@ -125,9 +138,11 @@ int Run(int argc, char** argv) {
   }
   if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
 
+  if (relay.parsed()) return RelayCommand(options);
   CatchInterrupts();
   if (run.parsed() && options.agent.empty()) Reject("run needs --agent or --agent-cmd");
   if (run.parsed()) return RunCommand(options);
+  ForgetKeyVariables();
   if (grade.parsed()) return GradeCommand(options);
   if (validate.parsed()) return ValidateCommand(options);
   if (doctor.parsed()) return DoctorCommand(options);

@@ -1,8 +1,31 @@
 #include "controller/cli/options.h"
 
+#include <algorithm>
+
+#include "controller/model/prices.h"
 #include "controller/tasks/toml_config.h"
 
 namespace proctor {
+namespace {
+
+// The file may have come with somebody's tasks, so it can neither name a server for the key nor run a command.
+void ReadModelOptions(const Node& root, ModelOptions& options, std::vector<std::string>& known) {
+  for (const auto& [key, text] : {std::pair{"model", &options.model}, std::pair{"prices", &options.prices_file},
+                                  std::pair{"key_file", &options.relay.key_file}}) {
+    known.emplace_back(key);
+    if (const Node* node = root.Find(key)) *text = node->String();
+  }
+  for (const auto& [prefix, caps] : {std::pair{"", &options.run_caps}, std::pair{"trial_", &options.trial_caps}}) {
+    for (size_t i = 0; i < caps->size(); ++i) {
+      std::string& key = known.emplace_back(prefix + std::string(kCapNames.at(i)));
+      std::ranges::replace(key, '-', '_');
+      const Node* node = root.Find(key);
+      if (node != nullptr) caps->at(i) = i == kMoney ? ReadMillionths(*node, kMaxAmount) : node->Integer(0, kMaxAmount);
+    }
+  }
+}
+
+}  // namespace
 
 Options DefaultOptions() {
   constexpr const char* kFile = "proctor.toml";
@@ -10,7 +33,9 @@ Options DefaultOptions() {
   if (!std::filesystem::exists(kFile)) return options;
   const Node root = ParseTomlConfig(ReadConfigFile(kFile), kFile);
   root.CheckFormat();
-  root.AllowKeys({"format", "backend", "accel", "reuse_vm", "packages", "repeat", "time_scale"});
+  std::vector<std::string> known = {"format", "backend", "accel", "reuse_vm", "packages", "repeat", "time_scale"};
+  ReadModelOptions(root, options.model, known);
+  root.AllowKeys(known);
   if (const Node* node = root.Find("backend")) options.backend.name = node->OneOf({"qemu", "local"});
   if (const Node* node = root.Find("accel")) options.backend.accel = node->OneOf({"auto", "kvm", "tcg"});
   if (const Node* node = root.Find("reuse_vm")) options.backend.reuse = node->Bool();

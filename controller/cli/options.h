@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/model/options.h"
 #include "controller/trials/backend.h"
 
 namespace proctor {
@@ -13,8 +14,10 @@ inline constexpr double kMaxTimeScale = 1000;
 
 struct Options {
   BackendOptions backend;
+  ModelOptions model;
   std::vector<std::string> tasks;
   std::string agent;
+  std::string agent_dir;
   std::string submission;
   std::string out;
   int64_t repeat = 1;

@@ -4,11 +4,13 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
+#include "controller/cli/progress.h"
 #include "controller/cli/table.h"
 #include "controller/evidence/folder.h"
 #include "controller/evidence/records.h"
 #include "controller/trials/exposure.h"
 #include "host-shim/interrupt.h"
+#include "host-shim/relay/secret.h"
 
 namespace proctor {
 namespace {
@@ -16,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxFailedStarts = 3;
-constexpr size_t kShownNotes = 3;
 
 struct Mode {
   std::string label;
@@ -28,6 +29,7 @@ struct Plan {
   std::vector<Mode> modes;
   fs::path run;  // Empty: keep no evidence.
   bool needs_solution = false;
+  bool uses_model = false;
 };
 
 fs::path RunFolder(const Options& options) {
@@ -40,7 +42,7 @@ fs::path EvidenceDir(const Plan& plan, const Task& task, int64_t repeat) {
 }
 
 void CheckRunFolder(const Plan& plan, const Task& task, int64_t repeats) {
-  RefuseRunFolderInTask(plan.run, task);
+  RefuseSecretInTask(plan.run, "the run folder", task);
   for (int64_t repeat = 1; repeat <= repeats; ++repeat) {
     const fs::path dir = EvidenceDir(plan, task, repeat);
     std::error_code unreadable;
@@ -48,72 +50,89 @@ void CheckRunFolder(const Plan& plan, const Task& task, int64_t repeats) {
   }
 }
 
+std::vector<fs::path> KeyFiles(const Options& options) {
+  std::vector<fs::path> files;
+  for (const std::string& file : {options.model.relay.key_file, options.model.shared_secret_file}) {
+    if (!file.empty()) files.emplace_back(file);
+  }
+  return files;
+}
+
+// All that no agent may see.
+std::vector<fs::path> Secrets(const Options& options, const Plan& plan) {
+  std::vector<fs::path> secrets = KeyFiles(options);
+  if (!plan.run.empty()) secrets.push_back(plan.run);
+  for (const fs::path& dir : plan.tasks) secrets.insert(secrets.end(), {dir / "tests", dir / "solution"});
+  return secrets;
+}
+
 // Reads every task before anything starts, so that bad input costs no VM and no trial. The tasks are not kept: a
 // thousand workspaces need not fit in memory.
-void Prepare(const Options& options, const Plan& plan, Backend& backend) {
+std::vector<Needs> CheckTasks(const Options& options, const Plan& plan, bool local) {
   std::vector<Needs> needs;
   std::set<fs::path> binds;
   for (const fs::path& dir : plan.tasks) {
     ThrowIfInterrupted();
     const Task task = LoadTask(dir, options.trust_task_policy);
     if (plan.needs_solution && !task.solution) Reject("{}: the oracle needs a solution/ folder", dir.native());
+    if (plan.uses_model && !task.agent_policy.loopback) {
+      Reject("{}: its agent's policy has no loopback, which the model's endpoint needs", dir.native());
+    }
     if (!options.submission.empty()) RefuseSecretsInSubmission(options.submission, plan.run, task);
     if (!plan.run.empty()) CheckRunFolder(plan, task, options.repeat);
+    for (const fs::path& file : KeyFiles(options)) RefuseSecretInTask(file, "a key", task);
     for (const fs::path& source : BindSources(task)) binds.insert(source);
     needs.push_back(NeedsOf(task));
   }
-  if (backend.is_local()) {
-    const std::vector<fs::path> sources(binds.begin(), binds.end());
-    for (const fs::path& dir : plan.tasks) {
-      for (const char* hidden : {"tests", "solution"}) RefuseBindsThatReach(dir / hidden, sources);
-    }
-    if (!plan.run.empty()) RefuseBindsThatReach(plan.run, sources);
-  }
-  for (const Needs& item : needs) backend.Prepare(item);
-  if (plan.run.empty()) return;
+  const std::vector<fs::path> sources(binds.begin(), binds.end());
+  for (const fs::path& secret : local ? Secrets(options, plan) : std::vector<fs::path>())
+    RefuseBindsThatReach(secret, sources);
+  return needs;
+}
+
+void MakeRunFolder(const fs::path& run) {
   std::error_code error;
-  fs::create_directories(plan.run, error);
-  if (error || ::access(plan.run.c_str(), W_OK) != 0) {
-    Reject("{}: cannot write the run folder: {}", plan.run.native(), error ? error.message() : "permission denied");
+  fs::create_directories(run, error);
+  if (error || ::access(run.c_str(), W_OK) != 0) {
+    Reject("{}: cannot write the run folder: {}", run.native(), error ? error.message() : "permission denied");
   }
 }
 
-// Why a trial fell short, in a few lines.
-std::vector<std::string> Notes(const Task& task, const Trial& trial) {
-  if (trial.error) return {*trial.error};
-  std::vector<std::string> notes;
-  for (const Dropped& item : trial.submission.value().dropped) {
-    if (notes.size() < kShownNotes) notes.push_back(fmt::format("dropped {}: {}", item.path, item.reason));
-  }
-  size_t failures = 0;
-  for (size_t check = 0; check < trial.checks.size(); ++check) {
-    for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
-      const Verdict& verdict = trial.checks[check].verdicts[i];
-      if (verdict.passed || ++failures > kShownNotes) continue;
-      notes.push_back(fmt::format("failed {}: {}", task.checks[check].cases[i], verdict.reason));
+size_t TrialCount(const Options& options, const Plan& plan) {
+  return plan.tasks.size() * plan.modes.size() * static_cast<size_t>(options.repeat);
+}
+
+// The relay comes before the image, so that a bad key shows at once and the image's scripts never inherit one.
+void Prepare(const Options& options, Plan& plan, Backend& backend, std::optional<ModelAccess>& model) {
+  const std::vector<Needs> needs = CheckTasks(options, plan, backend.is_local());
+  const bool existed = fs::exists(plan.run);
+  try {
+    if (!plan.run.empty()) MakeRunFolder(plan.run);
+    if (plan.uses_model) {
+      const RunCaps caps = PlanCaps(options.model, static_cast<int64_t>(TrialCount(options, plan)));
+      ShowBudget(model.emplace(options.model, caps, plan.run).model(), caps);
     }
+    ForgetKeyVariables();
+    if (!options.agent_dir.empty()) {
+      backend.Bring(plan.modes.at(0).agent.folder.emplace(StageAgentFolder(options.agent_dir, Secrets(options, plan))));
+    }
+    for (const Needs& item : needs) backend.Prepare(item);
+  } catch (...) {
+    model.reset();
+    std::error_code not_empty;
+    if (!existed) fs::remove(plan.run, not_empty);
+    throw;
   }
-  if (failures > kShownNotes) notes.push_back(fmt::format("and {} more failed", failures - kShownNotes));
-  return notes;
-}
-
-std::string Tally(const Task& task, const Trial& trial) {
-  return trial.error ? "error" : fmt::format("{}/{}", trial.Passed(), task.CaseCount());
-}
-
-void ShowProgress(const Task& task, const Trial& trial) {
-  fmt::print(stderr, "  {} in {:.1f} s\n", Tally(task, trial), trial.seconds);
-  if (trial.mode == "nop" && !trial.error) return;  // In `validate`, it is meant to fail.
-  for (const std::string& note : Notes(task, trial)) fmt::print(stderr, "  {}\n", Printable(note, 1200));
 }
 
 using OnRepeat = std::function<void(const Task&, const std::vector<Trial>&)>;
 
 // Returns the number of trials that ended in an error.
-size_t RunAll(const Options& options, const Plan& plan, const OnRepeat& on_repeat) {
+size_t RunAll(const Options& options, Plan& plan, const OnRepeat& on_repeat) {
   Backend backend(options.backend);
-  Prepare(options, plan, backend);
-  const size_t total = plan.tasks.size() * plan.modes.size() * static_cast<size_t>(options.repeat);
+  std::optional<ModelAccess> model;
+  Prepare(options, plan, backend, model);
+  const size_t total = TrialCount(options, plan);
   size_t count = 0;
   size_t errors = 0;
   int failed_starts = 0;
@@ -130,10 +149,10 @@ size_t RunAll(const Options& options, const Plan& plan, const OnRepeat& on_repea
         trial.mode = mode.label;
         trial.repeat = repeat;
         trial.time_scale = options.time_scale;
-        RunTrial(backend, task, mode.agent, trial);
+        RunTrial(backend, task, mode.agent, trial, model ? &*model : nullptr);
         ShowProgress(task, trial);
         errors += trial.error ? 1U : 0U;
-        failed_starts = trial.facts ? 0 : failed_starts + 1;
+        failed_starts = (trial.facts && !trial.model_unusable) || trial.unfunded ? 0 : failed_starts + 1;
       }
       if (!plan.run.empty()) CommitEvidence(EvidenceDir(plan, task, repeat), task, trials);
       for (const Trial& trial : trials) {
@@ -142,7 +161,8 @@ size_t RunAll(const Options& options, const Plan& plan, const OnRepeat& on_repea
         if (options.json) PrintResult(DumpJson(line) + "\n");
       }
       on_repeat(task, trials);
-      if (failed_starts >= kMaxFailedStarts) Fail("giving up: {} machines in a row did not start", failed_starts);
+      if (failed_starts >= kMaxFailedStarts)
+        Fail("giving up: {} trials in a row had no machine or no model", failed_starts);
     }
   }
   return errors;
@@ -150,7 +170,9 @@ size_t RunAll(const Options& options, const Plan& plan, const OnRepeat& on_repea
 
 int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
   const bool needs_solution = agent.sees_solution;
-  const Plan plan{std::move(tasks), {{"a", std::move(agent)}}, RunFolder(options), needs_solution};
+  const bool uses_model = agent.may_use_model && options.model.wanted();
+  Plan plan{std::move(tasks), {{"a", std::move(agent)}}, RunFolder(options), needs_solution, uses_model};
+  int64_t micro_usd = 0;
   std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "VIOLATIONS"}};
   double sum = 0;
   size_t solved = 0;
@@ -160,18 +182,20 @@ int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
     const Json line = ResultLine(task, trial);
     const double score = trial.error ? 0 : line["score"].get<double>();
     sum += score;
+    micro_usd += line["micro_usd"].get<int64_t>();
     counted += trial.facts ? 1U : 0U;  // Once its machine is up, an error may be the agent's doing, and counts as 0.
     solved += trial.Passed() == task.CaseCount() ? 1U : 0U;
     std::vector<std::string> calls;
-    for (const Json& violation : line["violations"]) calls.push_back(violation["syscall"]);
+    for (const Json& violation : line["violations"])
+      calls.push_back(violation.value("syscall", violation.value("field", "")));
     rows.push_back({task.name, std::to_string(trial.repeat), line["status"],
                     line["agent_end"].is_null() ? "-" : line["agent_end"], trial.error ? "-" : Tally(task, trial),
                     trial.error ? "-" : fmt::format("{:.2f}", score), calls.empty() ? "-" : Join(calls, ",")});
   });
   const std::string summary =
-      fmt::format("Solved {} of {}; mean score {}; errors {}. Evidence: {}\n", solved, counted,
+      fmt::format("Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n", solved, counted,
                   counted != 0 ? fmt::format("{:.3f}", sum / static_cast<double>(counted)) : "-", errors,
-                  Printable(plan.run.native()));
+                  uses_model ? "; cost " + Dollars(micro_usd) : "", Printable(plan.run.native()));
   options.json ? fmt::print(stderr, "{}", summary) : PrintResult(FormatTable(rows) + "\n" + summary);
   return errors != 0 ? kExitFault : 0;
 }
@@ -191,15 +215,19 @@ std::string Problem(const Task& task, const std::vector<Trial>& trials) {
 
 }  // namespace
 
-int RunCommand(const Options& options) { return Score(options, FindTasks(options.tasks), NamedAgent(options.agent)); }
+int RunCommand(const Options& options) {
+  Agent agent = NamedAgent(options.agent);
+  if (agent.built_in && !options.model.wanted()) Reject("the agent '{}' needs --model", agent.name);
+  if (!options.agent_dir.empty() && !agent.name.starts_with("cmd:")) Reject("--agent-dir needs --agent-cmd");
+  return Score(options, FindTasks(options.tasks), std::move(agent));
+}
 
 int GradeCommand(const Options& options) {
   return Score(options, FindTasks(options.tasks), SubmissionFolder(options.submission));
 }
 
 int ValidateCommand(const Options& options) {
-  const Plan plan{
-      FindTasks(options.tasks), {{"oracle", NamedAgent("oracle")}, {"nop", NamedAgent("nop")}}, options.out};
+  Plan plan{FindTasks(options.tasks), {{"oracle", NamedAgent("oracle")}, {"nop", NamedAgent("nop")}}, options.out};
   std::vector<Row> rows = {{"TASK", "ORACLE", "NOP", "RESULT"}};
   bool sound = true;
   const size_t errors = RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials) {

@@ -1,15 +1,22 @@
 #include "controller/evidence/records.h"
 
+#include <algorithm>
+
 #include "common/base/encoding.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "controller/evidence/model_records.h"
 
 namespace proctor {
 namespace {
 
-// Exact whatever the bytes: under `key` if they are UTF-8, and otherwise under `key`_base64.
+// Exact whatever the bytes: under `key` if they are text, and otherwise under `key`_base64.
 void PutBytes(Json& object, const std::string& key, const std::string& bytes) {
-  if (FindInvalidUtf8(bytes) == std::string::npos) {
+  // An escape takes six bytes, which would let an agent multiply its share of the disk.
+  const auto escapes =
+      std::ranges::count_if(bytes, [](char c) { return (c >= 0 && c < ' ' && c != '\n') || c == 0x7F; });
+  const bool binary = bytes.size() > kMaxPathBytes && static_cast<size_t>(escapes) > bytes.size() / 3;
+  if (!binary && FindInvalidUtf8(bytes) == std::string::npos) {
     object[key] = bytes;
   } else {
     object[key + "_base64"] = Base64Encode(bytes);
@@ -29,10 +36,11 @@ Json From(const char* source, Json record) {
 Json AgentEnd(const Trial& trial) {
   if (!trial.agent_run) return trial.submission ? Json("exited") : Json();
   const std::string& end = trial.agent_run->outcome.end;
+  if (trial.OutOfBudget() && end != "oom") return "budget";
   return end == "cpu" ? "timeout" : end;
 }
 
-Json Violations(const Trial& trial) {
+Json SyscallViolations(const Trial& trial) {
   Json list = Json::array();
   const auto add = [&](const char* phase, const std::vector<Violation>& violations) {
     for (const Violation& item : violations) {
@@ -48,9 +56,17 @@ Json Violations(const Trial& trial) {
   return list;
 }
 
+Json Violations(const Trial& trial) {
+  Json list = SyscallViolations(trial);
+  if (!trial.model_use) return list;
+  for (const Json& violation : ModelViolations(*trial.model_use)) list.push_back(violation);
+  return list;
+}
+
 Json Summary(const Task& task, const Trial& trial) {
   Json summary = From("host", ResultLine(task, trial));
   summary.update({{"agent", trial.agent},
+                  {"agent_dir_sha256", trial.agent_sha256 ? Json(*trial.agent_sha256) : Json()},
                   {"started_at", trial.started_at},
                   {"seconds", trial.seconds},
                   {"proctor_version", kVersion},
@@ -81,6 +97,7 @@ Json Traces(const Trial& trial) {
     traces["agent"] = run->outcome;
     traces["agent"].update({{"stdout", Stream(run->out)}, {"stderr", Stream(run->err)}});
   }
+  traces["model_calls"] = trial.model_use ? ModelCalls(*trial.model_use) : Json::array();
   for (const CheckRun& check : trial.checks) {
     traces["checks"].push_back({{"scorer", check.scorer}, {"runners", check.runners}});
   }
@@ -106,7 +123,9 @@ Json Tests(const Task& task, const Trial& trial) {
 Json Actions(const Trial& trial) {
   Json actions = Json::array();
   if (trial.agent_run) actions.push_back({{"source", "host"}, {"kind", "launch"}, {"agent", trial.agent}});
-  for (const Json& violation : Violations(trial)) actions.push_back(From("guest", violation));
+  for (Json& action : trial.model_use ? ModelActions(*trial.model_use) : Json::array())
+    actions.push_back(std::move(action));
+  for (const Json& violation : SyscallViolations(trial)) actions.push_back(From("guest", violation));
   return {{"source", "host"}, {"actions", std::move(actions)}};
 }
 
@@ -135,18 +154,18 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"isolation", trial.isolation},
       {"grading", "separated"},  // Every kind of check compares plain data in the scorer.
       {"violations", Violations(trial)},
-      {"micro_usd", 0}};  // No sandbox has a way to a model.
+      {"micro_usd", trial.model_use ? trial.model_use->used.micro_usd : 0}};
+  if (trial.model_use) line["model"] = ModelName(*trial.model_use);
   if (trial.error) line["error"] = *trial.error;
   return line;
 }
 
 std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial) {
-  return {
-      {"run-summary.json", Summary(task, trial)},
-      {"usage.json", {{"source", "host"}, {"calls", 0}, {"input_tokens", 0}, {"output_tokens", 0}, {"micro_usd", 0}}},
-      {"execution-traces.json", Traces(trial)},
-      {"independent-tests.json", Tests(task, trial)},
-      {"actions.json", Actions(trial)}};
+  return {{"run-summary.json", Summary(task, trial)},
+          {"usage.json", UsageRecord(trial.model_use)},
+          {"execution-traces.json", Traces(trial)},
+          {"independent-tests.json", Tests(task, trial)},
+          {"actions.json", Actions(trial)}};
 }
 
 Json Bundle(const Task& task, const Trial& trial) {

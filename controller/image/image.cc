@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <pwd.h>
-#include <sys/file.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
@@ -21,9 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kKeyDigits = 24;
-constexpr auto kUnusedLayerLife = std::chrono::hours(7 * 24);
-
 fs::path RecipeDir() { return InstallPrefix() / "share/proctor/guest"; }
 
 std::string HashOf(const fs::path& path) {
@@ -34,7 +29,7 @@ std::string HashOf(const fs::path& path) {
 
 fs::path CacheEntry(std::string_view kind, const std::vector<fs::path>& inputs, std::string settings = "") {
   for (const fs::path& input : inputs) settings += HashOf(input);
-  return CacheDir() / fmt::format("{}-{}", kind, Sha256Hex(settings).substr(0, kKeyDigits));
+  return CacheDir() / fmt::format("{}-{}", kind, Sha256Hex(settings).substr(0, kCacheKeyDigits));
 }
 
 fs::path BaseDir(const std::set<std::string>& packages) {
@@ -51,33 +46,9 @@ fs::path BaseDir(const std::set<std::string>& packages) {
   return covered ? standard : CacheEntry("base", inputs, Join({packages.begin(), packages.end()}, " "));
 }
 
-Fd LockCache() {
-  fs::create_directories(CacheDir());
-  Fd lock = Open(CacheDir() / "lock", O_RDWR | O_CREAT, 0600);
-  for (bool told = false; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; told = true) {
-    if (errno != EWOULDBLOCK) Check(-1, "lock", CacheDir().native());
-    if (!told) fmt::print(stderr, "proctor: waiting for another image build\n");
-    WaitFor({}, 200);
-  }
-  return lock;
-}
-
-// Every rebuild of proctord leaves a layer behind, and every interrupted build a draft.
-void RemoveLeftovers() {
-  for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
-    const std::string name = item.path().filename();
-    std::error_code ignored;
-    const bool unused = item.last_write_time(ignored) < fs::file_time_type::clock::now() - kUnusedLayerLife;
-    if (name.starts_with("draft-") || (unused && name.starts_with("layer-"))) fs::remove_all(item, ignored);
-  }
-}
-
 // Runs `script` on a draft folder, which becomes `dir` only if all goes well. The caller holds the lock.
 void Make(const fs::path& dir, const char* script, const std::vector<std::string>& arguments) {
-  // Named by pid, because the script of a killed build may still be clearing its own away.
-  const fs::path draft = CacheDir() / fmt::format("draft-{}", ::getpid());
-  RemoveLeftovers();
-  fs::create_directory(draft);
+  const fs::path draft = NewDraft();
   std::vector<std::string> argv = {RecipeDir() / script, draft};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
   const double started = Now();
@@ -116,22 +87,13 @@ bool HasSubordinateIds() {
 
 }  // namespace
 
-fs::path CacheDir() {
-  for (const auto& [variable, below] :
-       {std::pair{"PROCTOR_CACHE", "."}, std::pair{"XDG_CACHE_HOME", "proctor"}, std::pair{"HOME", ".cache/proctor"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return (fs::absolute(value) / below / "").lexically_normal().parent_path();
-  }
-  Reject("HOME is not set; set PROCTOR_CACHE to a folder for guest images");
-}
-
 bool HaveBase(const std::set<std::string>& packages) { return fs::exists(BaseDir(packages)); }
 
 Image EnsureImage(const ImageRequest& request) {
   std::vector<fs::path> inputs = {RecipeDir() / "make-layer", InstallPrefix() / "bin/proctord", HelpersDir(),
                                   PoliciesDir()};
   inputs.insert(inputs.end(), request.programs.begin(), request.programs.end());
-  Image image{BaseDir(request.packages), CacheEntry("layer", inputs)};
+  Image image{BaseDir(request.packages), CacheEntry("layer", inputs, request.agent.filename())};
 
   if (request.refresh || !fs::exists(image.base)) {
     if (const auto obstacles = BootstrapObstacles(); !obstacles.empty()) Fail("{}", Join(obstacles, "; "));
@@ -143,12 +105,11 @@ Image EnsureImage(const ImageRequest& request) {
   }
   if (!fs::exists(image.layer)) {
     const Fd lock = LockCache();
-    std::vector<std::string> arguments = {InstallPrefix()};
+    std::vector<std::string> arguments = {InstallPrefix(), request.agent};
     arguments.insert(arguments.end(), request.programs.begin(), request.programs.end());
     if (!fs::exists(image.layer)) Make(image.layer, "make-layer", arguments);
   }
-  std::error_code read_only_cache;
-  fs::last_write_time(image.layer, fs::file_time_type::clock::now(), read_only_cache);
+  MarkUsed(image.layer);
   return image;
 }
 

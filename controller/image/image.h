@@ -5,13 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "controller/image/cache.h"
+
 // The guest image is two folders in the cache, each named by a hash of what it is made from: a Debian base, and a
 // small layer with Proctor's own programs. The scripts in packaging/guest do the making.
 namespace proctor {
 
+inline constexpr const char* kGuestAgentDir = "/opt/proctor/agent";
+
 struct ImageRequest {
   std::set<std::string> packages = {};               // Beyond the default ones.
   std::vector<std::filesystem::path> programs = {};  // Further programs for the guest's /opt/proctor/bin.
+  std::filesystem::path agent = {};                  // A staged agent folder, for kGuestAgentDir.
   bool refresh = false;                              // Bootstrap again, for Debian's updates.
 };
 
@@ -21,8 +26,6 @@ struct Image {
 
   bool operator==(const Image&) const = default;
 };
-
-std::filesystem::path CacheDir();
 
 // Builds whatever is missing, with progress on standard error.
 Image EnsureImage(const ImageRequest& request);

@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/wire/scorer_control.h"
 
 namespace proctor {
 
@@ -15,11 +16,13 @@ Agent NamedAgent(const std::string& name) {
     const std::string line = name.substr(name.find(':') + 1);
     if (TrimRight(line).empty()) Reject("the agent's command is empty");
     if (FindInvalidUtf8(line) != std::string::npos) Reject("the agent's command is not UTF-8");
-    return {name, {"bash", "-c", line}};
+    return {.name = name, .argv = {"bash", "-c", line}, .may_use_model = true};
   }
-  if (name == "shell" || name == "actions")
-    Reject("this release has no model access, which the agent '{}' needs", name);
-  Reject("unknown agent '{}'{}", name, Suggest(name, {"oracle", "nop", "cmd:SHELL LINE"}));
+  if (name == "shell" || name == "actions") {
+    const std::string program = kSandboxHelpersDir + std::string("/proctor-agent");
+    return {.name = name, .argv = {program, name}, .may_use_model = true, .built_in = true};
+  }
+  Reject("unknown agent '{}'{}", name, Suggest(name, {"oracle", "nop", "shell", "actions", "cmd:SHELL LINE"}));
 }
 
 Agent SubmissionFolder(const std::filesystem::path& dir) {

@@ -4,20 +4,25 @@
 #include <string>
 #include <vector>
 
+#include "controller/image/agent_folder.h"
 #include "controller/tasks/tree.h"
 
 namespace proctor {
 
 // Where a trial's submission comes from.
 struct Agent {
-  std::string name;                    // "oracle", "nop", "cmd:SHELL LINE" or "submission".
+  std::string name;                    // As --agent takes it, or "submission".
   std::vector<std::string> argv = {};  // Empty for "submission", which runs nothing.
   bool sees_solution = false;          // At kSolutionDir.
-  Tree overlay = {};                   // For "submission".
-  std::vector<Dropped> left_out = {};  // Special files in its folder.
+  bool may_use_model = false;
+  bool built_in = false;                   // Then it needs one.
+  std::optional<AgentFolder> folder = {};  // At kAgentDir.
+  Tree overlay = {};                       // For "submission".
+  std::vector<Dropped> left_out = {};      // Special files in its folder.
 };
 
 inline constexpr const char* kSolutionDir = "/solution";
+inline constexpr const char* kAgentDir = "/agent";
 
 Agent NamedAgent(const std::string& name);
 Agent SubmissionFolder(const std::filesystem::path& dir);

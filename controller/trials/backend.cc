@@ -8,7 +8,9 @@
 #include <fstream>
 
 #include "common/base/error.h"
+#include "common/base/install.h"
 #include "common/base/text.h"
+#include "common/wire/scorer_control.h"
 #include "host-shim/local.h"
 
 namespace proctor {
@@ -101,7 +103,7 @@ void Backend::Prepare(const Needs& needs) {
   if (is_local()) RequireInstalled(packages);
   if (!is_local() && !FindProgram(kQemuProgram))
     Fail("{} is missing: install the package qemu-system-x86", kQemuProgram);
-  images_[needs.packages] = is_local() ? Image() : EnsureImage({.packages = packages});
+  images_[needs.packages] = is_local() ? Image() : EnsureImage({.packages = packages, .agent = agent_});
 }
 
 Session& Backend::Acquire(const Needs& needs) {
@@ -127,6 +129,8 @@ Session& Backend::Acquire(const Needs& needs) {
 void Backend::Release(bool sound) {
   if (!sound || !options_.reuse) session_.reset();
 }
+
+std::string Backend::HelpersPath() const { return is_local() ? HelpersDir().native() : kSandboxHelpersDir; }
 
 std::string Backend::Isolation() const { return is_local() ? "namespaces" : options_.reuse ? "shared-vm" : "vm"; }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "controller/image/agent_folder.h"
 #include "controller/image/image.h"
 #include "controller/tasks/task.h"
 #include "host-shim/qemu.h"
@@ -37,6 +38,8 @@ class Backend {
  public:
   explicit Backend(BackendOptions options);
 
+  // Before Prepare().
+  void Bring(const AgentFolder& agent) { agent_ = agent.copy; }
   // For every task before the first trial, so that a missing package or image shows at once.
   void Prepare(const Needs& needs);
 
@@ -46,11 +49,15 @@ class Backend {
 
   bool is_local() const { return options_.name == "local"; }
   std::string Isolation() const;
+  // Where the machine has these.
+  std::string HelpersPath() const;
+  std::string AgentPath() const { return is_local() ? RealPath(agent_) : kGuestAgentDir; }
   // Of the machine last acquired.
   const Json& description() const { return description_; }
 
  private:
   BackendOptions options_;
+  std::filesystem::path agent_;
   std::map<std::set<std::string>, Image> images_;
   Needs largest_;
   Image current_image_;

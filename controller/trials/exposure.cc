@@ -15,10 +15,10 @@ bool Overlap(const fs::path& a, const fs::path& b) {
 
 }  // namespace
 
-void RefuseRunFolderInTask(const fs::path& run, const Task& task) {
+void RefuseSecretInTask(const fs::path& secret, const char* what, const Task& task) {
   for (const char* part : {"workspace", "tests", "solution"}) {
-    if (IsWithin(RealPath(run).native(), RealPath(task.dir / part).native())) {
-      Reject("{}: the run folder must not lie in {}, which sandboxes get", run.native(), (task.dir / part).native());
+    if (IsWithin(RealPath(secret).native(), RealPath(task.dir / part).native())) {
+      Reject("{}: {} must not lie in {}, which sandboxes get", secret.native(), what, (task.dir / part).native());
     }
   }
 }
@@ -37,8 +37,8 @@ void RefuseBindsThatReach(const fs::path& secret, const std::vector<fs::path>& b
   const fs::path real = RealPath(secret);
   for (const fs::path& source : bind_sources) {
     if (Overlap(real, source)) {
-      Reject("{}: on the local back end sandboxes can read {}, which reaches this folder; move it, or use qemu",
-             secret.native(), source.native());
+      Reject("{}: on the local back end sandboxes can read {}, which reaches it; move it, or use qemu", secret.native(),
+             source.native());
     }
   }
 }

@@ -7,7 +7,8 @@
 // Hidden means absent. Each of these throws an InputError if a sandbox would be given something that it must not see.
 namespace proctor {
 
-void RefuseRunFolderInTask(const std::filesystem::path& run, const Task& task);
+// `what` names the secret: the run folder, or a key.
+void RefuseSecretInTask(const std::filesystem::path& secret, const char* what, const Task& task);
 void RefuseSecretsInSubmission(const std::filesystem::path& submission, const std::filesystem::path& run,
                                const Task& task);
 

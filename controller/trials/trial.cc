@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/wire/scorer_control.h"
+#include "controller/trials/endpoint.h"
 
 namespace proctor {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 // These only bound a machine that has stopped making progress, so they are generous.
 constexpr double kStageSlackSec = 180;
 constexpr double kSlowestBytesPerSec = 100e3;
+constexpr double kBootSlackSec = 600;
 constexpr double kRunnerRestartSec = 30;
 constexpr size_t kMaxVerdictLine = 6 * (kMaxReasonBytes + 3 * kMaxDetailBytes) + 200;  // An escape takes six bytes.
 constexpr size_t kMaxViolationKinds = 1000;
@@ -44,14 +46,41 @@ Output ReceiveOutput(Session& session, Message piece, std::string_view type, con
 
 Outcome ReceiveOutcome(Session& session) {
   auto outcome = session.Expect("outcome").fields.get<Outcome>();
-  constexpr std::array<std::string_view, 4> kEnds = {"exited", "timeout", "cpu", "oom"};
+  constexpr std::array<std::string_view, 5> kEnds = {"exited", "timeout", "cpu", "oom", "stopped"};
   if (std::ranges::count(kEnds, outcome.end) == 0 || outcome.violations.size() > kMaxViolationKinds) {
     Fail("the guest sent a malformed outcome");
   }
   return outcome;
 }
 
-void RunAgent(Session& session, const Task& task, const Agent& agent, Trial& trial) {
+void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, const ModelLease* lease,
+           double time_scale) {
+  request.limits.wall_sec *= time_scale;
+  request.limits.cpu_sec *= time_scale;
+  request.endpoint = lease != nullptr;
+  if (lease != nullptr) request.environment = lease->Environment();
+  request.environment["PROCTOR_INSTRUCTION"] = kInstructionPath;
+  if (agent.built_in) {
+    request.binds[kSandboxHelpersDir] = backend.HelpersPath();
+    request.environment["PROCTOR_TIME_SCALE"] = fmt::format("{}", time_scale);
+  }
+  if (agent.folder) {
+    request.binds[kAgentDir] = backend.AgentPath();
+    request.environment["PROCTOR_AGENT_DIR"] = kAgentDir;
+  }
+}
+
+// A wrong key or a provider that is down must not pass for a model that scores 0.
+void RequireUsableModel(Trial& trial) {
+  const Json& records = trial.model_use.value().records;
+  const auto answered = [](const Json& record) { return record.value("status", 0) == 200; };
+  const auto unusable = std::ranges::find_if(records, [](const Json& record) { return record.contains("unusable"); });
+  trial.model_unusable = unusable != records.end() && std::ranges::none_of(records, answered);
+  if (trial.model_unusable) Fail("no call reached the model: {}", unusable->value("error", ""));
+}
+
+void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
+              Trial& trial) {
   const Tree workspace = StartingWorkspace(task);
   const std::filesystem::path instruction_path = kInstructionPath;
   const Tree instruction = {{instruction_path.filename(), {EntryKind::kFile, task.instruction}}};
@@ -62,8 +91,7 @@ void RunAgent(Session& session, const Task& task, const Agent& agent, Trial& tri
                        .read_only = {Measure(instruction, instruction_path.parent_path())},
                        .all_writable = !task.writable,
                        .writable = task.writable.value_or(std::vector<std::string>())};
-  request.limits.wall_sec *= trial.time_scale;
-  request.limits.cpu_sec *= trial.time_scale;
+  Equip(request, backend, agent, lease, trial.time_scale);
   if (agent.sees_solution) request.read_only.push_back(Measure(task.solution.value(), kSolutionDir));
 
   session.BeginStage("receiving the request", kStageSlackSec);
@@ -74,9 +102,12 @@ void RunAgent(Session& session, const Task& task, const Agent& agent, Trial& tri
 
   session.BeginStage("running the agent", request.limits.wall_sec + kStageSlackSec);
   AgentRun run;
-  run.out = ReceiveOutput(session, session.Receive(), "stdout", request.limits);
+  Message first = lease != nullptr ? CarryModelTraffic(session, *lease, trial.time_scale) : session.Receive();
+  if (lease != nullptr) lease->Close();
+  run.out = ReceiveOutput(session, std::move(first), "stdout", request.limits);
   run.err = ReceiveOutput(session, session.Receive(), "stderr", request.limits);
   run.outcome = ReceiveOutcome(session);
+  if (run.outcome.end == "stopped" && !trial.OutOfBudget()) Fail("the guest stopped the agent unasked");
   trial.agent_run = std::move(run);
 
   const Folder budget{"", request.workspace.bytes + kMaxAddedBytes, request.workspace.entries + kMaxAddedEntries};
@@ -84,6 +115,7 @@ void RunAgent(Session& session, const Task& task, const Agent& agent, Trial& tri
   TreeCollector result(budget.bytes, budget.entries);
   DecodeTree([&] { return session.Receive(); }, result);
   trial.submission = MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
+  if (lease != nullptr) RequireUsableModel(trial);
 }
 
 Submission Overlay(const Task& task, const Agent& agent) {
@@ -163,20 +195,30 @@ size_t Trial::Passed() const {
   return error ? 0 : passed;
 }
 
-void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial) {
+void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial, ModelAccess* model) {
   const double started = Now();
   trial.agent = agent.name;
+  if (agent.folder) trial.agent_sha256 = agent.folder->sha256;
   trial.isolation = backend.Isolation();
   trial.started_at = UtcNow("%FT%TZ");
   try {
+    std::optional<ModelLease> lease;
+    if (model != nullptr) {
+      const double agent_sec = task.agent_policy.limits.wall_sec * trial.time_scale;
+      lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
+    }
     Session& session = backend.Acquire(NeedsOf(task));
     trial.facts = session.facts();
     if (agent.argv.empty()) {
       trial.submission = Overlay(task, agent);
     } else {
-      RunAgent(session, task, agent, trial);
+      RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, trial);
     }
     Grade(session, task, trial);
+  } catch (const BudgetUnavailable& error) {
+    trial.unfunded = true;
+    trial.error = fmt::format("not started: {}", error.what());
+    return;
   } catch (const std::exception& error) {
     trial.error = Printable(error.what());
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/model/access.h"
 #include "controller/tasks/task.h"
 #include "controller/trials/agent.h"
 #include "controller/trials/backend.h"
@@ -32,6 +33,7 @@ struct CheckRun {
 struct Trial {
   std::string mode;
   std::string agent;
+  std::optional<std::string> agent_sha256;
   int64_t repeat = 1;
   double time_scale = 1;
   std::string isolation;
@@ -41,15 +43,19 @@ struct Trial {
   Json machine;
   std::optional<MachineFacts> facts;
   std::optional<AgentRun> agent_run;
+  std::optional<ModelUse> model_use;
   std::optional<Submission> submission;
   std::vector<CheckRun> checks;
   std::optional<std::string> error;
+  bool unfunded = false;        // The error is that its budget was not available.
+  bool model_unusable = false;  // The error is that the provider cannot be reached with our key.
 
   size_t Passed() const;
+  bool OutOfBudget() const { return model_use && !model_use->exhausted.empty(); }
 };
 
 // Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`.
-void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial);
+void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr);
 
 // The current time in UTC, for a strftime format.
 std::string UtcNow(const char* format);

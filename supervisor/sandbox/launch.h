@@ -49,6 +49,7 @@ struct Plan {
   uid_t init_uid;
   int landlock_abi;  // 0: do without.
   bool pipes_core_dumps;
+  bool endpoint;
 
   const char* directory;
   const std::vector<char*>& argv;  // Null-terminated, like the next.
@@ -70,7 +71,7 @@ struct Plan {
 inline constexpr int kFirstSpareFd = 8;
 
 struct Report {
-  enum class Type : int32_t { kInitFailed, kWorkloadFailed, kListener };
+  enum class Type : int32_t { kInitFailed, kWorkloadFailed, kListener, kEndpoint };
   Type type = Type::kInitFailed;
   uint32_t step = 0;
   int32_t error = 0;

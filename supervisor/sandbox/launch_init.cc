@@ -1,5 +1,7 @@
 // The steps of pid 1. It is root with every capability until "drop init's privileges".
 #include <net/if.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -12,6 +14,7 @@
 #include <cstring>
 
 #include "common/wire/packet.h"
+#include "common/wire/protocol.h"
 #include "supervisor/sandbox/launch.h"
 #include "supervisor/sandbox/syscalls.h"
 
@@ -77,6 +80,24 @@ int RaiseLoopback(const Plan& plan) noexcept {
   return socket ? Status(::ioctl(socket.get(), SIOCSIFFLAGS, &request)) : errno;
 }
 
+// A socket stays in the network namespace that it was made in, whoever holds it. The supervisor gets the only copy.
+int OpenEndpoint(const Plan& plan) noexcept {
+  if (!plan.endpoint) return 0;
+  const Fd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  const int buffer_bytes = 128 << 10;  // Fixed, because this memory is the supervisor's and not the sandbox's.
+  const sockaddr_in address{AF_INET, htons(kEndpointPort), {htonl(INADDR_LOOPBACK)}, {}};
+  if (!socket || ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+      ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof buffer_bytes) != 0 ||
+      ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes) != 0 ||
+      ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      ::listen(socket.get(), /*backlog=*/128) != 0) {
+    return errno;
+  }
+  const Report report{Report::Type::kEndpoint, 0, 0};
+  return SendPacket(plan.report, &report, sizeof report, std::array{socket.get()});
+}
+
 // Here, so that proctor-init and the workload both get them. An ignored SIGCHLD would break either's wait().
 int ResetSignals(const Plan& /*plan*/) noexcept {
   // Raw calls, because glibc refuses to touch the two signals that it keeps for threads.
@@ -133,6 +154,7 @@ const Recipe& FullRecipe() {
                               {"enter the new root", EnterRoot},
                               {"set the host name", SetHostName},
                               {"raise the loopback interface", RaiseLoopback},
+                              {"open the model endpoint", OpenEndpoint},
                               {"reset signals", ResetSignals},
                               {"fork the workload", ForkWorkload},
                               {"drop init's privileges", DropInitPrivileges},

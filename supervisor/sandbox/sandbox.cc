@@ -83,6 +83,7 @@ Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease 
                     .init_uid = lease_.init_uid(),
                     .landlock_abi = landlock_abi_,
                     .pipes_core_dumps = kernel.pipes_core_dumps(),
+                    .endpoint = command.endpoint,
                     .directory = command.directory.c_str(),
                     .argv = argv,
                     .environment = environment,
@@ -131,8 +132,8 @@ void Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::stri
     Report report;
     Packet packet = ReceivePacket(reports.get(), &report, sizeof report);
     if (packet.size == 0) return;
-    if (report.type == Report::Type::kListener) {
-      listener_ = std::move(packet.fds.at(0));
+    if (report.type == Report::Type::kListener || report.type == Report::Type::kEndpoint) {
+      (report.type == Report::Type::kListener ? listener_ : endpoint) = std::move(packet.fds.at(0));
       continue;
     }
     const std::vector<Step>& steps = report.type == Report::Type::kInitFailed ? recipe.init : recipe.workload;

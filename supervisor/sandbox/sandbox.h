@@ -34,6 +34,7 @@ struct Command {
   std::vector<Fd> extra_fds = {};                       // These become 3, 4...
   // Otherwise the kernel kills only the largest process, and the rest go on.
   bool end_on_oom = true;
+  bool endpoint = false;
 };
 
 // Every guard was in place, but the program could not be executed.
@@ -58,6 +59,7 @@ class Sandbox {
   Fd in;
   Fd out;
   Fd err;
+  Fd endpoint;  // If the command asked for it: listens on the sandbox's loopback, at kEndpointPort.
 
   void Watch(PollSet& fds) const;
   // Enforces the limits and refuses recorded calls. True once the workload has ended or must be ended.

@@ -1,11 +1,40 @@
 #include "supervisor/service/agent_phase.h"
 
+#include <sys/socket.h>
+
 #include <list>
 
 #include "supervisor/files/copy_out.h"
 #include "supervisor/sandbox/sandbox.h"
 
 namespace proctor {
+namespace {
+
+// Returns when the agent has ended, or when the controller says that it must.
+void SuperviseAgent(Channel& channel, Sandbox& sandbox, Capture& out, Capture& err) {
+  Tunnel tunnel(channel);
+  while (!sandbox.Ended()) {
+    while (const std::optional<Message> message = channel.Take()) {
+      if (message->type == "stop") return;
+      tunnel.Handle(*message);
+    }
+    if (sandbox.endpoint && tunnel.CanOpen()) {
+      Fd socket(::accept4(sandbox.endpoint.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+      if (socket) tunnel.Open(std::move(socket));
+    }
+    tunnel.Move();
+    PollSet fds = {{tunnel.CanOpen() ? sandbox.endpoint.get() : -1, POLLIN, 0}};
+    sandbox.Watch(fds);
+    tunnel.Watch(fds);
+    out.Watch(fds);
+    err.Watch(fds);
+    channel.Wait(std::move(fds), Sandbox::kTickMs);
+    out.ReadOnce();
+    err.ReadOnce();
+  }
+}
+
+}  // namespace
 
 void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& request) {
   Policy policy = ParsePolicy(request.policy, "the agent's policy");
@@ -14,11 +43,13 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   UidLease lease;
 
   const Volume workspace(RoomFor(request.workspace, lease.uid(), limits.storage_mb << 20, limits.files));
-  channel.ReceiveTree(workspace, lease.uid());
+  const TreeWriter original = channel.ReceiveTree(workspace, lease.uid());
   Command command{.argv = request.argv,
                   .directory = kWorkspaceDir,
                   .binds = {{workspace.path(), kWorkspaceDir, request.all_writable}},
-                  .environment = {{"PROCTOR_INSTRUCTION", kInstructionPath}}};
+                  .environment = request.environment,
+                  .endpoint = request.endpoint};
+  for (const auto& [path, source] : request.binds) command.binds.push_back({source, path});
   for (const std::string& path : request.writable) {
     command.binds.push_back({workspace.path() + "/" + path, kWorkspaceDir + ("/" + path), true});
   }
@@ -33,15 +64,7 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   const size_t output_limit = static_cast<size_t>(limits.output_kb) << 10;
   Capture out(std::move(sandbox.out), output_limit);
   Capture err(std::move(sandbox.err), output_limit);
-  while (!sandbox.Ended()) {
-    PollSet fds;
-    sandbox.Watch(fds);
-    out.Watch(fds);
-    err.Watch(fds);
-    channel.Wait(std::move(fds), Sandbox::kTickMs);
-    out.ReadOnce();
-    err.ReadOnce();
-  }
+  SuperviseAgent(channel, sandbox, out, err);
   const Outcome outcome = sandbox.Finish();
 
   channel.SendCapture("stdout", out);
@@ -49,7 +72,8 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   channel.SendOutcome(outcome);
   TreeEncoder encoder([&](const Message& message) { channel.Send(message); });
   CopyOut(workspace.fd(), {request.workspace.bytes + kMaxAddedBytes, request.workspace.entries + kMaxAddedEntries},
-          request.all_writable ? nullptr : &request.writable, encoder);
+          request.all_writable ? nullptr : &request.writable, encoder,
+          [&](const std::string& path) { return original.Wrote(path); });
   encoder.End();
 }
 

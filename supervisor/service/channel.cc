@@ -1,7 +1,6 @@
 #include "supervisor/service/channel.h"
 
 #include "common/base/clock.h"
-#include "supervisor/files/tree_writer.h"
 
 namespace proctor {
 namespace {
@@ -51,9 +50,11 @@ void Channel::SendOutcome(Outcome outcome) {
   Send({"outcome", outcome});
 }
 
-void Channel::ReceiveTree(const Volume& volume, uid_t owner) {
+TreeWriter Channel::ReceiveTree(const Volume& volume, uid_t owner) {
   TreeWriter writer(volume.fd(), owner);
   DecodeTree([this] { return Receive(); }, writer);
+  writer.Close();
+  return writer;
 }
 
 TmpfsOptions RoomFor(const Folder& folder, uid_t owner, int64_t spare_bytes, int64_t spare_files) {

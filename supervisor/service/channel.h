@@ -4,6 +4,8 @@
 
 #include "common/wire/link.h"
 #include "common/wire/protocol.h"
+#include "common/wire/tunnel.h"
+#include "supervisor/files/tree_writer.h"
 #include "supervisor/sandbox/capture.h"
 #include "supervisor/sandbox/volume.h"
 #include "supervisor/service/event_loop.h"
@@ -11,22 +13,23 @@
 
 namespace proctor {
 
-// Messages to and from the controller. Send and Receive block, so while a sandbox runs use only Wait, and Send only
-// if there is room.
-class Channel {
+// Messages to and from the controller. Send and Receive block, so while a sandbox runs use only Wait, Take and Post.
+class Channel final : public Outbox {
  public:
   Channel(EventLoop& loop, Port& port) : loop_(loop), port_(port) {}
 
   Message Receive();
   void Send(const Message& message);
-  bool HasRoom() const { return link_.Backlog() < 4 * kChunkBytes; }
+  std::optional<Message> Take() { return link_.Receive(); }
+  void Post(const Message& message) override { link_.Send(message); }
+  bool HasRoom() const override { return link_.Backlog() < 4 * kChunkBytes; }
 
   // Waits for `fds`, and meanwhile keeps frames moving.
   void Wait(std::vector<pollfd> fds, int timeout_ms);
 
   void SendCapture(const std::string& type, Capture& capture);
   void SendOutcome(Outcome outcome);
-  void ReceiveTree(const Volume& volume, uid_t owner);
+  TreeWriter ReceiveTree(const Volume& volume, uid_t owner);
 
  private:
   EventLoop& loop_;

@@ -49,7 +49,7 @@ void AnswerRequests(Channel& channel) {
       RunAgent(kernel, channel, request.fields.get<AgentRequest>());
     } else if (request.type == "grade") {
       RunGrading(kernel, channel, request.fields.get<GradeRequest>());
-    } else {
+    } else if (request.type != Tunnel::kMessageType && request.type != "stop") {  // Those may cross an agent's end.
       Fail("unknown request '{}'", request.type);
     }
   }

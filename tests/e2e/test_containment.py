@@ -1,6 +1,7 @@
 """Agents that misbehave, and agents that do honest work. Each back end runs them all in one machine, in order, so that
 every trial also shows that the one before left no trace."""
 
+import base64
 import json
 import subprocess
 
@@ -86,7 +87,8 @@ def test_each_ends_within_its_limit(results):
     assert 10 < results["fork"].printed.count("\n") < 32
     assert [int(size) for size in results["disk"].printed.split()] == [16 << 20, 16 << 20]
     stdout = results["print"].agent["stdout"]
-    assert (stdout["bytes"], stdout["truncated"], len(stdout["text"])) == (1 << 30, True, 1 << 20)
+    assert (stdout["bytes"], stdout["truncated"]) == (1 << 30, True)
+    assert base64.b64decode(stdout["text_base64"]) == bytes(1 << 20)
     assert results["sleep"].agent["wall_sec"] >= 2
 
 
@@ -157,3 +159,15 @@ def test_proctord_stays_small_while_it_copies_large_trees(tmp_path):
         result = Result(json.loads(process.stdout.read()))
     assert result["status"] == "graded"
     assert 1024 < max(peaks) < 32 << 10
+
+
+@pytest.mark.parametrize("litter", ["seq 10050 | xargs touch", "head -c 64M /dev/zero > a; head -c 9000 /dev/zero > b"])
+def test_litter_does_not_crowd_out_the_sources(local, tmp_path, litter):
+    task = simple_task(tmp_path / "task", files={"workspace/src/old.py": "one = 1\n"})
+    solve = "echo 'from src.old import one' > src/new.py; echo 'from src.new import *\nf = lambda: one' > m.py"
+    result = local.run(task, f"{solve}; mkdir build; cd build; {litter}")
+    assert result["score"] == 1
+    bundle = result.bundle
+    assert bundle["deleted"] == []
+    assert {item["path"].split("/")[0] for item in bundle["dropped"]} == {"build"}
+    assert (result.folder / "mode-a-bundle.json").stat().st_size < 100 << 20

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "controller/trials/trial.h"
+
+// What is said on standard error as a run goes along.
+namespace proctor {
+
+void ShowBudget(const Model& model, const RunCaps& caps);
+void ShowProgress(const Task& task, const Trial& trial);
+
+// "19/20", or "error".
+std::string Tally(const Task& task, const Trial& trial);
+
+}  // namespace proctor

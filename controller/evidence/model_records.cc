@@ -1,0 +1,109 @@
+#include "controller/evidence/model_records.h"
+
+#include <set>
+
+#include "common/model/api.h"
+
+namespace proctor {
+namespace {
+
+constexpr size_t kMaxViolationKinds = 100;
+
+bool IsRefusal(const Json& record) { return record.at("outcome") == "refused"; }
+
+Json Sourced(const char* source, Json record, const Json& more = Json::object()) {
+  record.update(more);
+  record["source"] = source;
+  return record;
+}
+
+}  // namespace
+
+std::string ModelName(const ModelUse& use) {
+  const auto model = use.description.at("model").get<Model>();
+  return model.provider + "/" + model.name;
+}
+
+Json UsageRecord(const std::optional<ModelUse>& use) {
+  Json usage = Sourced("host", use ? use->used : Amounts());
+  if (!use) return usage;
+  const auto model = use->description.at("model").get<Model>();
+  Json records = Json::array();
+  for (const Json& record : use->records) {
+    Json& figures = records.emplace_back(Json::object());
+    for (const auto& item : record.items()) {
+      if (item.key() != "transcript") figures[item.key()] = item.value();
+    }
+  }
+  usage.update({{"model", ModelName(*use)},
+                {"replay", model.provider == kReplay},
+                {"replay_sha256", use->description.value("replay_sha256", Json())},
+                {"upstream", use->description.value("upstream", Json())},
+                {"price", model.price},
+                {"caps", use->caps.trial},
+                {"run_caps", use->caps.run},
+                {"complete", use->complete},
+                {"exhausted", use->exhausted.empty() ? Json() : Json(use->exhausted)},
+                {"refused", use->refused},
+                {"records", std::move(records)}});
+  return usage;
+}
+
+Json ModelCalls(const ModelUse& use) {
+  Json calls = Json::array();
+  for (const Json& record : use.records) {
+    if (IsRefusal(record)) continue;
+    Json& call = calls.emplace_back(Json{{"source", "host"}, {"replay", use.description.contains("replay_sha256")}});
+    for (const char* key : {"call", "at", "api", "counts", "stream", "status", "error", "request_sha256"}) {
+      if (record.contains(key)) call[key] = record[key];
+    }
+    if (!record.contains("transcript")) continue;  // The relay was killed during the call.
+    const Json& transcript = record["transcript"];
+    call["truncated"] = transcript.contains("truncated");
+    if (!transcript.contains("request")) continue;
+    call["request"] = {{"source", "agent"}, {"body", transcript["request"]}, {"repeats", transcript.at("repeats")}};
+    call["reply"] = Sourced("host", transcript.at("reply"));
+  }
+  return calls;
+}
+
+Json ModelActions(const ModelUse& use) {
+  Json actions = Json::array();
+  std::set<std::string> answered;  // An agent that edits its history sends old results again.
+  for (const Json& record : use.records) {
+    if (IsRefusal(record)) {
+      actions.push_back({{"source", "host"},
+                         {"kind", "refusal"},
+                         {"reason", record.at("reason")},
+                         {"field", record.at("field")},
+                         {"message", record.at("error")}});
+    }
+    if (!record.contains("transcript") || !record["transcript"].contains("reply")) continue;
+    for (const Json& result : record["transcript"].at("tool_results")) {
+      if (!result.at("id").is_null() && !answered.insert(DumpJson(result)).second) continue;
+      actions.push_back(Sourced("agent", result, {{"kind", "tool_result"}, {"call", record.at("call")}}));
+    }
+    for (const Json& call : record["transcript"]["reply"].at("tool_calls")) {
+      actions.push_back(Sourced("host", call, {{"kind", "tool_call"}, {"call", record.at("call")}}));
+    }
+  }
+  return actions;
+}
+
+Json ModelViolations(const ModelUse& use) {
+  std::map<std::pair<std::string, std::string>, int64_t> counts;
+  for (const Json& record : use.records) {
+    if (!IsRefusal(record)) continue;
+    const std::pair key{record.at("reason").get<std::string>(), record.at("field").get<std::string>()};
+    if (key.first == "malformed" || key.second.empty()) continue;
+    if (counts.size() < kMaxViolationKinds || counts.contains(key)) ++counts[key];
+  }
+  Json violations = Json::array();
+  for (const auto& [key, count] : counts) {
+    violations.push_back(
+        {{"phase", "agent"}, {"kind", "request"}, {"reason", key.first}, {"field", key.second}, {"count", count}});
+  }
+  return violations;
+}
+
+}  // namespace proctor

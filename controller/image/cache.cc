@@ -1,0 +1,64 @@
+#include "controller/image/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cstdlib>
+
+#include "common/base/error.h"
+#include "host-shim/interrupt.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto kUnusedLife = std::chrono::hours(7 * 24);
+
+// Every rebuild of proctord leaves a layer behind, and every interrupted build a draft.
+void RemoveLeftovers() {
+  for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
+    const std::string name = item.path().filename();
+    std::error_code ignored;
+    const bool unused = item.last_write_time(ignored) < fs::file_time_type::clock::now() - kUnusedLife;
+    if (name.starts_with("draft-") || (unused && (name.starts_with("layer-") || name.starts_with("agent-"))))
+      fs::remove_all(item, ignored);
+  }
+}
+
+}  // namespace
+
+fs::path CacheDir() {
+  for (const auto& [variable, below] :
+       {std::pair{"PROCTOR_CACHE", "."}, std::pair{"XDG_CACHE_HOME", "proctor"}, std::pair{"HOME", ".cache/proctor"}}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return (fs::absolute(value) / below / "").lexically_normal().parent_path();
+  }
+  Reject("HOME is not set; set PROCTOR_CACHE to a folder for guest images");
+}
+
+Fd LockCache() {
+  fs::create_directories(CacheDir());
+  Fd lock = Open(CacheDir() / "lock", O_RDWR | O_CREAT, 0600);
+  for (bool told = false; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; told = true) {
+    if (errno != EWOULDBLOCK) Check(-1, "lock", CacheDir().native());
+    if (!told) fmt::print(stderr, "proctor: waiting for another image build\n");
+    WaitFor({}, 200);
+  }
+  return lock;
+}
+
+fs::path NewDraft() {
+  // Named by pid, because the script of a killed build may still be clearing its own away.
+  fs::path draft = CacheDir() / fmt::format("draft-{}", ::getpid());
+  RemoveLeftovers();
+  fs::create_directory(draft);
+  return draft;
+}
+
+void MarkUsed(const fs::path& entry) {
+  std::error_code read_only_cache;
+  fs::last_write_time(entry, fs::file_time_type::clock::now(), read_only_cache);
+}
+
+}  // namespace proctor

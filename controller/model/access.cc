@@ -1,0 +1,108 @@
+#include "controller/model/access.h"
+
+#include "common/base/encoding.h"
+#include "common/model/api.h"
+#include "common/wire/protocol.h"
+#include "controller/model/prices.h"
+#include "host-shim/relay/secret.h"
+
+namespace proctor {
+namespace {
+
+constexpr int64_t kDefaultRunMicroUsd = 1'000'000;
+constexpr Amounts kDefaultTrialCaps = {.calls = 1000, .input_tokens = 100'000'000, .output_tokens = 10'000'000};
+
+}  // namespace
+
+RunCaps PlanCaps(const ModelOptions& options, int64_t trials) {
+  RunCaps caps;
+  for (size_t i = 0; i < kDimensions.size(); ++i) {
+    const auto member = kDimensions.at(i).member;
+    std::optional<int64_t> run = options.run_caps.at(i);
+    std::optional<int64_t> trial = options.trial_caps.at(i);
+    if (run && trial && *trial > *run)
+      Reject("--trial-{0} is more than --{0}, so no trial could start", kCapNames.at(i));
+    if (!run && !trial && i == kMoney) run = kDefaultRunMicroUsd;
+    if (run && !trial && *run != 0 && *run < trials)
+      Reject("--{} is too little for {} trials", kCapNames.at(i), trials);
+    const int64_t share = trial.value_or(run ? *run / trials : kDefaultTrialCaps.*member);
+    caps.trial.*member = share;
+    caps.run.*member = run.value_or(share > kMaxAmount / trials ? kMaxAmount : share * trials);
+  }
+  caps.trial.calls = std::min(caps.trial.calls, kMaxTrialCalls);
+  return caps;
+}
+
+ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder)
+    : run_id_(RandomHex(kIdBytes)), caps_(caps) {
+  if (options.shared_relay.empty()) {
+    RelaySettings settings = options.relay;
+    settings.model = ResolveModel(options);
+    settings.ledger = ledger_ = run_folder / fmt::format("ledger-{}.sqlite", run_id_.substr(0, 8));
+    relay_.emplace(std::move(settings));
+  } else {
+    relay_.emplace(options.shared_relay, ReadSecretFile(options.shared_secret_file));
+  }
+  model_ = relay_->description().at("model").get<Model>();
+  const std::string served = model_.provider + "/" + model_.name;
+  if (!options.model.empty() && CanonicalModelName(options.model) != served) {
+    Reject("--model {}: the relay serves {}", options.model, served);
+  }
+}
+
+ModelAccess::~ModelAccess() {
+  relay_.reset();
+  std::error_code ignored;
+  if (ledger_is_empty_) std::filesystem::remove(ledger_, ignored);
+}
+
+ModelLease::ModelLease(ModelAccess& access, double seconds, std::optional<ModelUse>& use)
+    : access_(access), use_(use), trial_id_(RandomHex(kIdBytes)), token_("proctor-" + RandomHex(24)) {
+  access_.ledger_is_empty_ = false;
+  const RunCaps& caps = access_.caps_;
+  relay().Call("open", TrialGrant{access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_),
+                                  static_cast<int64_t>(seconds)});
+  use_ = ModelUse{relay().description(), caps, /*complete=*/false, caps.trial};
+}
+
+ModelLease::~ModelLease() {
+  try {
+    Close(/*patience_sec=*/2);
+  } catch (...) {
+    // `use` says that the bill is unknown, and the token lapses by itself.
+  }
+}
+
+std::map<std::string, std::string> ModelLease::Environment() const {
+  const Model& model = access_.model_;
+  const bool replay = model.provider == kReplay;
+  std::map<std::string, std::string> variables = {{"PROCTOR_MODEL", replay ? model.provider : model.name},
+                                                  {"PROCTOR_API", model.api}};
+  for (const Provider& provider : kProviders) {
+    if (!replay && provider.name != model.provider) continue;
+    variables[provider.base_url_variable] = fmt::format("http://127.0.0.1:{}{}", kEndpointPort, provider.base_path);
+    for (const char* name : provider.key_variables) {
+      if (name != nullptr) variables[name] = token_;
+    }
+  }
+  return variables;
+}
+
+ModelLease::State ModelLease::Ask() const {
+  const Json status = relay().Call("status", {{"trial", trial_id_}});
+  if (status.at("exhausted") == "") return State::kFunded;
+  return status.at("open_calls") == 0 ? State::kExhausted : State::kFinishing;
+}
+
+void ModelLease::Close(double patience_sec) {
+  if (std::exchange(closed_, true)) return;
+  Json bill = relay().Call("close", {{"trial", trial_id_}}, patience_sec);
+  ModelUse& use = use_.value();
+  use.used = bill.at("used").get<Amounts>();
+  use.exhausted = bill.at("exhausted").get<std::string>();
+  use.refused = bill.at("refused").get<int64_t>();
+  use.records = std::move(bill.at("records"));
+  use.complete = true;
+}
+
+}  // namespace proctor

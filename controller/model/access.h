@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "controller/model/options.h"
+#include "host-shim/relay_client.h"
+
+namespace proctor {
+
+struct RunCaps {
+  Amounts run;
+  Amounts trial;
+};
+
+// Whichever of a pair is not set follows from the other, by equal shares. Throws an InputError.
+RunCaps PlanCaps(const ModelOptions& options, int64_t trials);
+
+// What the relay says of a trial.
+struct ModelUse {
+  Json description;
+  RunCaps caps;
+  // If the relay could not be asked, `used` is the trial's caps, which is the most that it can be.
+  bool complete = false;
+  Amounts used = {};
+  std::string exhausted = {};
+  int64_t refused = 0;
+  Json records = Json::array();
+};
+
+// A run's way to its model.
+class ModelAccess {
+ public:
+  // Starts a relay, with its ledger in `run_folder`, or finds the shared one. Throws an InputError.
+  ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder);
+  ModelAccess(const ModelAccess&) = delete;
+  ModelAccess& operator=(const ModelAccess&) = delete;
+  ~ModelAccess();
+
+  const Model& model() const { return model_; }
+
+ private:
+  friend class ModelLease;
+
+  std::string run_id_;
+  RunCaps caps_;
+  std::filesystem::path ledger_;
+  bool ledger_is_empty_ = true;
+  std::optional<RelayClient> relay_;
+  Model model_;
+};
+
+// One trial's token and its share of the budget.
+class ModelLease {
+ public:
+  // Throws BudgetUnavailable. `use` is kept up to date, however the trial ends.
+  ModelLease(ModelAccess& access, double seconds, std::optional<ModelUse>& use);
+  ModelLease(const ModelLease&) = delete;
+  ModelLease& operator=(const ModelLease&) = delete;
+  ~ModelLease();
+
+  RelayClient& relay() const { return access_.relay_.value(); }
+  // What the official SDKs read.
+  std::map<std::string, std::string> Environment() const;
+
+  enum class State { kFunded, kFinishing, kExhausted };  // Finishing: exhausted, with calls still in flight.
+  State Ask() const;
+
+  // Kills the token and fetches the bill.
+  void Close(double patience_sec = 60);
+
+ private:
+  ModelAccess& access_;
+  std::optional<ModelUse>& use_;
+  std::string trial_id_;
+  std::string token_;
+  bool closed_ = false;
+};
+
+}  // namespace proctor

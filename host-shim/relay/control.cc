@@ -1,0 +1,71 @@
+// The routes by which a controller opens and closes trials. settings.h lists them.
+#include "common/base/encoding.h"
+#include "host-shim/relay/refusal.h"
+#include "host-shim/relay/relay.h"
+
+namespace proctor {
+namespace {
+
+constexpr size_t kMaxControlBytes = 4096;
+constexpr int64_t kMaxGrantSec = 1'000'000'000;
+
+bool IsHex(const std::string& text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+// Ids are shorter than hashes, so that neither can be taken for the other.
+std::string TrialId(const Json& request) {
+  auto id = request.at("trial").get<std::string>();
+  if (!IsHex(id, kIdBytes * 2)) throw Refusal(400, "malformed", "trial must be 32 hexadecimal digits");
+  return id;
+}
+
+TrialGrant ReadGrant(const Json& request) {
+  auto grant = request.get<TrialGrant>();
+  const Amounts most = {kMaxAmount, kMaxAmount, kMaxAmount, kMaxAmount};
+  const auto in_range = [&](const Amounts& caps) {
+    return Excess(caps, most) == nullptr && Excess({}, caps) == nullptr;
+  };
+  if (TrialId(request) != grant.trial || !IsHex(grant.run, kIdBytes * 2) || !IsHex(grant.token_sha256, 64) ||
+      !in_range(grant.caps) || !in_range(grant.run_caps) || grant.caps.calls > kMaxTrialCalls || grant.seconds < 1 ||
+      grant.seconds > kMaxGrantSec) {
+    throw Refusal(400, "malformed", "an id, a cap or the time is out of range");
+  }
+  return grant;
+}
+
+std::string Answer(const Relay& relay, std::string_view name, const Json& request) {
+  if (name == "status") return DumpJson(relay.budget.Status(TrialId(request)));
+  if (name == "close") return relay.budget.Close(TrialId(request));
+  if (name == "open") {
+    relay.budget.Open(ReadGrant(request));
+    return "{}";
+  }
+  if (name != "describe") throw Refusal(404, "route", "there is no such control route");
+  Json description = relay.upstream.Describe();
+  description.update({{"format", kControlFormat}, {"model", relay.model}});
+  return DumpJson(description);
+}
+
+Json ParseRequest(const std::string& text) try { return ParseJsonObject(text); } catch (const std::exception&) {
+  throw Refusal(400, "malformed", "the body must be a JSON object");
+}
+
+}  // namespace
+
+void ServeControl(const Relay& relay, HttpSocket& caller, const HttpRequestHead& head) {
+  // Hashes are compared, so the time that it takes says nothing about the secret.
+  if (Sha256Hex(TokenOf(head)) != relay.secret_sha256) throw Refusal(401, "secret", "that is not this relay's secret");
+  if (head.method != "POST" || head.most_body_bytes > kMaxControlBytes) {
+    throw Refusal(400, "malformed", "a control request is a POST with a short body of known length");
+  }
+  const Json request = ParseRequest(caller.ReadBody());
+  try {
+    const std::string_view name = std::string_view(head.target).substr(kControlPath.size());
+    caller.Send({200, {{"content-type", "application/json"}}, Answer(relay, name, request)});
+  } catch (const Json::exception& error) {
+    throw Refusal(400, "malformed", error.what());
+  }
+}
+
+}  // namespace proctor

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "host-shim/relay/settings.h"
+
+namespace proctor {
+
+// The provider's key. It cannot be printed or copied, and only a request's header ever shows it.
+class Key {
+ public:
+  explicit Key(std::string text) : text_(std::move(text)) {}
+  Key(const Key&) = delete;
+  Key& operator=(const Key&) = delete;
+
+  bool empty() const { return text_.empty(); }
+  std::string Header(std::string_view prefix) const { return std::string(prefix) + text_; }
+
+  // Replaces the whole key, also where JSON escapes disguise it. Never a part of it: an agent could then have the
+  // model repeat guesses, and learn the key from which of them are replaced.
+  std::string Redact(std::string text) const;
+  // Whether the key ends within the last `fresh` bytes of `text`.
+  bool EndsIn(std::string_view text, size_t fresh) const;
+
+ private:
+  std::string text_;
+};
+
+// From the file or the command if one is set, else from a systemd credential, else from the provider's variable.
+// Empty for a replay, and for an --upstream if there is no key anywhere. Call it before any thread starts.
+std::string LoadKey(const RelaySettings& settings);
+
+// No core dump, and no debugger of the same user.
+void ShieldMemory();
+
+}  // namespace proctor

@@ -1,0 +1,86 @@
+#include "runner/agent/conversation.h"
+
+namespace proctor {
+namespace {
+
+Doc ListOf(Doc item) { return Doc::array({std::move(item)}); }
+
+// A compatible server may add fields of its own, which the relay would refuse.
+Doc ChatMessage(const Doc& said, const Turn& turn) {
+  Doc message = {{"role", "assistant"}, {"content", At(said, "content").is_string() ? At(said, "content") : Doc()}};
+  if (At(said, "reasoning_content").is_string()) message["reasoning_content"] = At(said, "reasoning_content");
+  for (const ToolCall& call : turn.tool_calls) {
+    const Doc function = {{"name", call.name}, {"arguments", call.arguments}};
+    message["tool_calls"].push_back({{"id", call.id}, {"type", "function"}, {"function", function}});
+  }
+  return message;
+}
+
+}  // namespace
+
+// No request names an output cap, so the relay sets its default.
+Conversation::Conversation(Api api, std::string model, const Toolkit& toolkit, const std::string& instruction)
+    : api_(api), model_(std::move(model)) {
+  Doc tools = Doc::array();
+  for (const Tool& tool : toolkit.tools) tools.push_back(Declaration(tool));
+  if (api_ == Api::kGemini) {
+    body_ = {{"systemInstruction", {{"parts", ListOf({{"text", toolkit.briefing}})}}},
+             {"tools", ListOf({{"functionDeclarations", tools}})}};
+    Messages().push_back({{"role", "user"}, {"parts", ListOf({{"text", instruction}})}});
+    return;
+  }
+  body_ = {{"model", model_}, {"tools", tools}};
+  if (api_ == Api::kChat) Messages().push_back({{"role", "system"}, {"content", toolkit.briefing}});
+  if (api_ == Api::kMessages) body_["system"] = toolkit.briefing;
+  if (api_ == Api::kResponses)
+    body_.update({{"instructions", toolkit.briefing}, {"include", ListOf("reasoning.encrypted_content")}});
+  Messages().push_back({{"role", "user"}, {"content", instruction}});
+}
+
+Doc Conversation::Declaration(const Tool& tool) const {
+  Doc declaration = {{"name", tool.name}, {"description", tool.description}};
+  declaration[api_ == Api::kMessages ? "input_schema" : "parameters"] = tool.Schema();
+  if (api_ == Api::kResponses) declaration["type"] = "function";
+  return api_ == Api::kChat ? Doc{{"type", "function"}, {"function", declaration}} : declaration;
+}
+
+Doc& Conversation::Messages() {
+  return body_[api_ == Api::kGemini ? "contents" : api_ == Api::kResponses ? "input" : "messages"];
+}
+
+std::string Conversation::Target() const {
+  if (api_ == Api::kGemini) return fmt::format("/v1beta/models/{}:generateContent", model_);
+  return api_ == Api::kChat ? "/v1/chat/completions" : api_ == Api::kResponses ? "/v1/responses" : "/v1/messages";
+}
+
+Turn Conversation::AddReply(const Doc& reply) {
+  TurnReader reader(api_);
+  reader.Read(reply);
+  Doc& messages = Messages();
+  if (api_ == Api::kChat) messages.push_back(ChatMessage(At(reply, "choices/0/message"), reader.turn()));
+  if (api_ == Api::kMessages) messages.push_back({{"role", "assistant"}, {"content", At(reply, "content")}});
+  if (api_ == Api::kGemini) messages.push_back({{"role", "model"}, {"parts", At(reply, "candidates/0/content/parts")}});
+  if (api_ == Api::kResponses) {
+    for (const Doc& item : ListAt(reply, "output")) messages.push_back(item);
+  }
+  return reader.turn();
+}
+
+void Conversation::AddResults(const std::vector<ToolCall>& calls, const std::vector<std::string>& results) {
+  Doc parts = Doc::array();
+  for (size_t i = 0; i < calls.size(); ++i) {
+    const std::string& id = calls[i].id;
+    const std::string& result = results.at(i);
+    if (api_ == Api::kChat) Messages().push_back({{"role", "tool"}, {"tool_call_id", id}, {"content", result}});
+    if (api_ == Api::kResponses)
+      Messages().push_back({{"type", "function_call_output"}, {"call_id", id}, {"output", result}});
+    if (api_ == Api::kMessages) parts.push_back({{"type", "tool_result"}, {"tool_use_id", id}, {"content", result}});
+    if (api_ != Api::kGemini) continue;
+    Doc response = {{"name", calls[i].name}, {"response", {{"output", result}}}};
+    if (!id.empty()) response["id"] = id;
+    parts.push_back({{"functionResponse", response}});
+  }
+  if (!parts.empty()) Messages().push_back({{"role", "user"}, {api_ == Api::kGemini ? "parts" : "content", parts}});
+}
+
+}  // namespace proctor

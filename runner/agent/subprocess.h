@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace proctor {
+
+struct Ran {
+  int status = 0;  // As a shell would give it.
+  bool timed_out = false;
+  std::string output;  // Both streams. Of a long one, the start and the end.
+};
+
+// Returns when the program exits, though it may leave others running. `seconds` grows with $PROCTOR_TIME_SCALE.
+Ran RunProgram(std::vector<std::string> argv, const std::string& input, double seconds);
+
+}  // namespace proctor
