@@ -23,12 +23,12 @@ std::string TrialId(const Json& request) {
 TrialGrant ReadGrant(const Json& request) {
   auto grant = request.get<TrialGrant>();
   const Amounts most = {kMaxAmount, kMaxAmount, kMaxAmount, kMaxAmount};
-  const auto in_range = [&](const Amounts& caps) {
-    return Excess(caps, most) == nullptr && Excess({}, caps) == nullptr;
+  const auto in_range = [&](const Amounts& caps, const char* key) {  // The library would round a fraction.
+    return Excess(caps, most) == nullptr && Excess({}, caps) == nullptr && Json(caps) == request.at(key);
   };
   if (TrialId(request) != grant.trial || !IsHex(grant.run, kIdBytes * 2) || !IsHex(grant.token_sha256, 64) ||
-      !in_range(grant.caps) || !in_range(grant.run_caps) || grant.caps.calls > kMaxTrialCalls || grant.seconds < 1 ||
-      grant.seconds > kMaxGrantSec) {
+      !in_range(grant.caps, "caps") || !in_range(grant.run_caps, "run_caps") || grant.caps.calls > kMaxTrialCalls ||
+      grant.seconds < 1 || grant.seconds > kMaxGrantSec) {
     throw Refusal(400, "malformed", "an id, a cap or the time is out of range");
   }
   return grant;

@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "host-shim/relay/settings.h"
 #include "tests/guards/fixture.h"
 
 namespace proctor {
@@ -54,6 +55,27 @@ TEST_F(Guest, TheWatchdogEndsOnlyAStuckSupervisor) {
   for (int i = 0; i < 60 && Show("watched", "ActiveState") != "failed"; ++i) ::sleep(1);
   EXPECT_EQ(Show("watched", "Result"), "watchdog");
   EXPECT_FALSE(fs::exists("/run/watched"));  // This is how the host learns of it.
+}
+
+// The guest is the only place here where systemd runs.
+TEST_F(Guest, TheRelayTakesItsKeyFromASystemdCredential) {
+  const Ran installed =
+      Outside({"sh", "-ec", R"(umask 022; mkdir -p /srv/bin /srv/share/proctor/relay; cd /opt/proctor/bin
+      cp proctor-relay /srv/bin; cp *.json /srv/share/proctor/relay; umask 077; echo sk-0123456789 > /root/key)"});
+  ASSERT_EQ(installed.outcome.exit_code, 0) << installed.err;
+  RelaySettings settings;
+  settings.model.provider = "openai";
+  settings.ledger = "/tmp/ledger";
+  settings.secret_file = "/tmp/secret";
+  settings.listen = "127.0.0.1:0";
+  const auto start = [&](const std::string& credential) {  // The unit ends when grep does.
+    return Outside({"systemd-run", "--pipe", "-pDynamicUser=yes", "-pLoadCredential=" + credential + ":/root/key",
+                    "-ESETTINGS=" + DumpJson(settings), "bash", "-c",
+                    R"(grep -m1 -e listening -e key <(/srv/bin/proctor-relay "$SETTINGS" 2>&1))"})
+        .out;
+  };
+  EXPECT_THAT(start("proctor-key"), HasSubstr("listening on"));
+  EXPECT_THAT(start("another-name"), HasSubstr("there is no key"));
 }
 
 // This program was itself started by hand, in the guest agent's populated cgroup.

@@ -75,6 +75,24 @@ class Provider(ThreadingHTTPServer):
             for name, amount in zip(self.billed, (1, said.input, said.output, math.ceil(cost)), strict=True):
                 self.billed[name] += amount
 
+    def decide(self, request):
+        dialect = request.dialect
+        if dialect is None:
+            return Raw(404)
+        given = request.headers.get(KEY_HEADERS[dialect.provider], "").removeprefix("Bearer ")
+        if given != KEY:
+            return Raw(401, json.dumps({"error": {"message": f"Incorrect API key provided: {given[:12]}***"}}))
+        if dialect.provider == "anthropic" and "anthropic-version" not in request.headers:
+            return Raw(400)
+        if request.path == dialect.count_path:
+            return Raw(200, json.dumps({"totalTokens" if dialect is GEMINI else "input_tokens": 42}))
+        try:
+            request.cap = dialect.cap(request.body) or MODELS_MOST
+            request.results = dialect.results(request.body)
+        except BadRequestError as error:
+            return Raw(400, json.dumps({"error": {"message": str(error)}}))
+        return self.answer(request)
+
     def script(self, *turns):
         """Each turn is given once the one before has its tool's result."""
         self.answer = lambda request: replace(turns[len(request.results)], call_id=f"call_{len(request.results)}")
@@ -101,31 +119,13 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(dialect, self.path, headers, raw, body, body.get("stream", self.path == GEMINI.stream_path))
         self.server.requests.append(request)
-        answer = self.decide(request)
+        answer = self.server.decide(request)
         if isinstance(answer, Raw):
             return self.send_raw(answer)
         said = answer.said if isinstance(answer, Cut) else answer
         said = replace(said, input=said.input or len(raw) // 4, output=min(said.output, request.cap))
         self.server.bill(said)
         return (self.send_events if request.stream else self.send_whole)(request, said, isinstance(answer, Cut))
-
-    def decide(self, request):
-        dialect = request.dialect
-        if dialect is None:
-            return Raw(404)
-        given = request.headers.get(KEY_HEADERS[dialect.provider], "").removeprefix("Bearer ")
-        if given != KEY:
-            return Raw(401, json.dumps({"error": {"message": f"Incorrect API key provided: {given[:12]}***"}}))
-        if dialect.provider == "anthropic" and "anthropic-version" not in request.headers:
-            return Raw(400)
-        if request.path == dialect.count_path:
-            return Raw(200, json.dumps({"totalTokens" if dialect is GEMINI else "input_tokens": 42}))
-        try:
-            request.cap = dialect.cap(request.body) or MODELS_MOST
-            request.results = dialect.results(request.body)
-        except BadRequestError as error:
-            return Raw(400, json.dumps({"error": {"message": str(error)}}))
-        return self.server.answer(request)
 
     def send_head(self, status, headers):
         self.send_response(status)

@@ -48,8 +48,8 @@ class Reply:
 
 
 class Relay:
-    def __init__(self, folder, *flags, **options):
-        self.folder, self.flags, self.options = folder, flags, options
+    def __init__(self, folder, *flags, programs=BIN, **options):
+        self.folder, self.flags, self.programs, self.options = folder, flags, programs, options
         self.log = folder / "relay.log"
         self.port = 0
         self.start()
@@ -57,7 +57,7 @@ class Relay:
 
     def start(self):
         files = ["--secret-file", self.folder / "secret", "--ledger", self.folder / "ledger.sqlite"]
-        command = [BIN / "proctor", "relay", "--listen", f"127.0.0.1:{self.port}", *files, *self.flags]
+        command = [self.programs / "proctor", "relay", "--listen", f"127.0.0.1:{self.port}", *files, *self.flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self.options)
         wait_until(lambda: "listening on" in self.log.read_text() or self.process.poll() is not None)

@@ -1,0 +1,10 @@
+#include "host-shim/relay/replay.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  try {
+    proctor::ParseReplay({data, size}, "replay");
+  } catch (const proctor::InputError&) {
+    // Any other exception is a finding.
+  }
+  return 0;
+}
