@@ -60,8 +60,8 @@ MountRule ReadMount(const Node& node) {
   rule.path = AbsolutePath(node.Get("path"));
   if (type != "tmpfs" || rule.path != "/dev/shm") {
     RejectOverlap(node.Get("path"),
-                  {"/proc", "/dev", "/workspace", "/task", "/tests", "/solution", "/opt/proctor", "/etc/passwd",
-                   "/etc/group", "/etc/hosts"},
+                  {"/proc", "/dev", "/workspace", "/task", "/tests", "/solution", "/agent", "/opt/proctor",
+                   "/etc/passwd", "/etc/group", "/etc/hosts"},
                   "which Proctor provides");
   }
   if (type == "bind") {

@@ -18,7 +18,12 @@ Doc ParseDoc(std::string_view text) {
   return doc;
 }
 
-Doc TryParseDoc(std::string_view text) try { return ParseDoc(text); } catch (const std::runtime_error&) {
+Doc TryParseDoc(std::string_view text) try {
+  CheckJsonLimits(text, kDocLimits);
+  Doc doc = Doc::parse(text, nullptr, /*allow_exceptions=*/false);  // A stream may have many events that are not JSON.
+  if (doc.is_object()) return doc;
+  return nullptr;
+} catch (const std::runtime_error&) {
   return nullptr;
 }
 

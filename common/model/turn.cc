@@ -8,7 +8,8 @@ Doc ToDoc(const Turn& turn) {
     Doc& item = calls.emplace_back(Doc{{"id", call.id}, {"name", call.name}});
     if (!call.space.empty()) item["namespace"] = call.space;
     Doc parsed = call.free_form ? Doc() : TryParseDoc(call.arguments);
-    item[call.free_form ? "input" : "arguments"] = parsed.is_null() ? Doc(call.arguments) : std::move(parsed);
+    if (parsed.is_null()) parsed = call.arguments;
+    item[call.free_form ? "input" : "arguments"] = std::move(parsed);
   }
   return {{"text", turn.text}, {"tool_calls", std::move(calls)}, {"stop", turn.stop}};
 }

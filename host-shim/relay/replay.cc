@@ -19,14 +19,14 @@ void AllowOnly(const Doc& object, const std::vector<std::string>& known) {
   }
 }
 
-ToolCall ReadToolCall(const Doc& item, std::string default_id) {
+ToolCall ReadToolCall(const Doc& item, const std::string& default_id) {
   AllowOnly(item, {"id", "name", "namespace", "arguments", "input"});
   if (TextAt(item, "name").empty()) Fail("a tool call needs a 'name'");
   const Doc& arguments = At(item, "arguments");
   if (!arguments.is_null() && !arguments.is_object() && !arguments.is_string()) Fail("'arguments' must be an object");
   if (item.contains("input") && !arguments.is_null()) Fail("a tool call has 'arguments' or 'input', and not both");
   std::string text = arguments.is_object() ? DumpDoc(arguments) : TextAt(item, "arguments") + TextAt(item, "input");
-  return {TextAt(item, "id").empty() ? std::move(default_id) : TextAt(item, "id"), TextAt(item, "name"),
+  return {TextAt(item, "id").empty() ? default_id : TextAt(item, "id"), TextAt(item, "name"),
           arguments.is_null() && !item.contains("input") ? "{}" : std::move(text), item.contains("input"),
           TextAt(item, "namespace")};
 }

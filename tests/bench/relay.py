@@ -1,6 +1,7 @@
 """What the relay adds to a call: the same calls go straight to the stand-in provider, and through the relay.
 
-Usage: /usr/bin/python3 tests/bench/relay.py [FOLDER]. The ledger goes into FOLDER, whose disk decides what a sync costs.
+Usage: /usr/bin/python3 tests/bench/relay.py [FOLDER].
+The ledger goes into FOLDER, whose disk decides what a sync costs.
 """
 
 import http.client
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/relay")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/relay"))
 
 from dialects import CHAT, DIALECTS
 from provider import KEY, KEY_HEADERS, Provider

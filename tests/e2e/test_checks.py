@@ -153,7 +153,7 @@ def test_a_plain_suite_uses_functions_constants_and_exceptions(local, tmp_path):
 def test_exceptions_keep_their_attributes_and_library_classes(local, tmp_path):
     module = "import json\nparse = json.loads\ndef fail():\n  error = KeyError(); error.line = 3; raise error\n"
     tests = {
-        "t_json.py": "import json, m\ntry: m.parse('[')\nexcept json.JSONDecodeError as e: pos = e.pos\nassert pos == 1",
+        "t_json.py": "import json, m\ntry: m.parse('[')\nexcept json.JSONDecodeError as e: at = e.pos\nassert at == 1",
         "t_own.py": "import m\ntry: m.fail()\nexcept KeyError as e: line = e.line\nassert line == 3\n",
     }
     # The last two have the names of modules that Python's own traceback needs.

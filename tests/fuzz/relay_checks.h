@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "common/model/turn.h"
 #include "host-shim/relay/events.h"
 #include "host-shim/relay/refusal.h"
 #include "host-shim/relay/request.h"

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/relay")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/relay"))
 
 from dialects import DIALECTS, Said
 from test_fields import CLIENT_TOOLS, probes
