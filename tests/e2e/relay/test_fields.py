@@ -176,7 +176,7 @@ def test_a_field_is_refused_by_name_and_recorded(relays, dialect, reason, name, 
     trial = started[dialect, "lifted"].trial()
     assert {trial.post(path, body).status for path, body in requests} == {200}
     assert len(provider.requests) == len(requests)
-    pinned = name in ("store", "service_tier")  # A second guard, which is not lifted.
+    pinned = dialect is not GEMINI and name in ("store", "service_tier")  # A second guard, which is not lifted.
     assert (json.dumps(fields)[1:-1].rstrip("}") in json.dumps(provider.requests[0].body)) != pinned
 
 
