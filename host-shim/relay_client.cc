@@ -60,6 +60,11 @@ void RelayClient::Revive() {
   if (last_words.starts_with("proctor: ")) last_words.remove_prefix(last_words.find(' ') + 1);
   if (description_.is_null() && status == kExitBadInput) Reject("{}", last_words);
   const bool killed = status == 0 || status > 128;
+  if (!description_.is_null() && description_.value("key_source", "").starts_with('$')) {
+    dead_ = fmt::format("the relay ended with status {}, and the key's variable is gone; a --key-file would outlast it",
+                        status);
+    Fail("{}", dead_);
+  }
   if (description_.is_null() || !killed || ++restarts_ > kMaxRestarts) {
     dead_ = fmt::format("the relay ended with status {} and cannot be started again: {}", status, last_words);
     Fail("{}", dead_);

@@ -9,6 +9,7 @@ namespace proctor {
 // Not through the parser's callback, which takes quadratic time on a long list of objects.
 void CheckJsonLimits(std::string_view text, const JsonLimits& limits) {
   std::vector<size_t> members;
+  size_t values = 0;
   bool in_string = false;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
@@ -16,6 +17,8 @@ void CheckJsonLimits(std::string_view text, const JsonLimits& limits) {
       in_string = !in_string;
     } else if (in_string) {
       at += c == '\\' ? 1 : 0;
+    } else if ((c == ',' || c == '[') && ++values > limits.values) {
+      Fail("JSON has more than {} values", limits.values);
     } else if (c == '[' || c == '{') {
       if (members.size() == limits.depth) Fail("JSON is nested deeper than {} levels", limits.depth);
       members.push_back(0);

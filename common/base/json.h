@@ -12,6 +12,7 @@ using Json = nlohmann::json;
 struct JsonLimits {
   size_t depth = 16;
   size_t members = SIZE_MAX;  // Of one object.
+  size_t values = SIZE_MAX;   // In all. One of two bytes can take fifty in memory.
 };
 
 // Throws if `text`, taken as JSON, is over the limits. It does not check the syntax.

@@ -117,6 +117,9 @@ void HttpSocket::SendChunk(std::string_view bytes) {
 }
 
 bool HttpSocket::PeerHungUp() const {
+#ifdef POLLRDHUP  // It shows a close behind bytes that we have not read yet.
+  if (pollfd state{socket_.get(), POLLRDHUP, 0}; ::poll(&state, 1, 0) > 0) return true;
+#endif
   char byte = 0;
   const ssize_t count = ::recv(socket_.get(), &byte, 1, MSG_PEEK);
   return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);

@@ -11,7 +11,7 @@ namespace proctor {
 using Doc = nlohmann::ordered_json;
 
 // Finding a key takes linear time, hence the second limit.
-inline constexpr JsonLimits kDocLimits = {.depth = 64, .members = 1024};
+inline constexpr JsonLimits kDocLimits = {.depth = 64, .members = 1024, .values = 1'000'000};
 
 // Throws unless `text` is an object within the limits.
 Doc ParseDoc(std::string_view text);

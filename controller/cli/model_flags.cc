@@ -49,7 +49,8 @@ std::vector<CLI::Option*> AddProviderFlags(CLI::App& command, ModelOptions& opti
   AddText(command, "--model", "PROVIDER/NAME", options.model,
           "openai/, anthropic/ or gemini/ and a name; or replay/FILE");
   CLI::Option* file =
-      AddText(command, "--key-file", "FILE", relay.key_file, "The provider's key, in a file that only you can read");
+      AddText(command, "--key-file", "FILE", relay.key_file, "The provider's key, in a file that only you can read")
+          ->each([&options](const std::string&) { options.key_file_provider.clear(); });
   return {file,
           AddText(command, "--key-command", "LINE", relay.key_command, "A shell line that prints the key")
               ->excludes(file)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "controller/model/prices.h"
 #include "controller/tasks/toml_config.h"
 
@@ -14,7 +15,9 @@ void ReadModelOptions(const Node& root, ModelOptions& options, std::vector<std::
                                   std::pair{"key_file", &options.relay.key_file}}) {
     known.emplace_back(key);
     if (const Node* node = root.Find(key)) *text = node->String();
+    if (const char* home = std::getenv("HOME"); home != nullptr && text->starts_with("~/")) text->replace(0, 1, home);
   }
+  options.key_file_provider = Split(CanonicalModelName(options.model), '/').at(0);
   for (const auto& [prefix, caps] : {std::pair{"", &options.run_caps}, std::pair{"trial_", &options.trial_caps}}) {
     for (size_t i = 0; i < caps->size(); ++i) {
       std::string& key = known.emplace_back(prefix + std::string(kCapNames.at(i)));

@@ -21,7 +21,9 @@ std::vector<std::string> ModelNotes(const ModelUse& use) {
   if (overrun)
     notes.emplace_back("warning: the provider billed more than a call's worst case, so the cap is not hard with it");
   if (kept != 0) notes.push_back(fmt::format("calls charged at their worst case, as no usage came: {}", kept));
-  if (!use.exhausted.empty()) notes.push_back("the trial reached its cap on " + use.exhausted);
+  if (!use.exhausted.empty())
+    notes.push_back(fmt::format("the trial reached its cap on {}{}", use.exhausted,
+                                use.used.calls == 0 ? " before its first call" : ""));
   if (!last_error.empty()) notes.push_back("the last failed call: " + last_error);
   return notes;
 }
@@ -48,11 +50,15 @@ std::vector<std::string> Notes(const Task& task, const Trial& trial) {
 
 }  // namespace
 
-void ShowBudget(const Model& model, const RunCaps& caps) {
+void ShowBudget(const ModelAccess& access, const RunCaps& caps) {
+  const Model& model = access.model();
   if (model.provider == kReplay)
     return fmt::print(stderr, "proctor: replaying {}; no model is called\n", Printable(model.name));
   fmt::print(stderr, "proctor: {}: the run may spend {}, and each trial {}\n",
              Printable(model.provider + "/" + model.name), Dollars(caps.run.micro_usd), Dollars(caps.trial.micro_usd));
+  const std::string source = access.description().value("key_source", "");
+  fmt::print(stderr, "proctor: {} gets {}\n", Printable(access.description().value("upstream", "")),
+             source.empty() ? "no key" : "the key from " + Printable(source));
 }
 
 std::string Tally(const Task& task, const Trial& trial) {

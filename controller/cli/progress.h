@@ -7,7 +7,7 @@
 // What is said on standard error as a run goes along.
 namespace proctor {
 
-void ShowBudget(const Model& model, const RunCaps& caps);
+void ShowBudget(const ModelAccess& access, const RunCaps& caps);
 void ShowProgress(const Task& task, const Trial& trial);
 
 // "19/20", or "error".

@@ -110,7 +110,7 @@ void Prepare(const Options& options, Plan& plan, Backend& backend, std::optional
     if (!plan.run.empty()) MakeRunFolder(plan.run);
     if (plan.uses_model) {
       const RunCaps caps = PlanCaps(options.model, static_cast<int64_t>(TrialCount(options, plan)));
-      ShowBudget(model.emplace(options.model, caps, plan.run).model(), caps);
+      ShowBudget(model.emplace(options.model, caps, plan.run), caps);
     }
     ForgetKeyVariables();
     if (!options.agent_dir.empty()) {
@@ -149,7 +149,12 @@ size_t RunAll(const Options& options, Plan& plan, const OnRepeat& on_repeat) {
         trial.mode = mode.label;
         trial.repeat = repeat;
         trial.time_scale = options.time_scale;
-        RunTrial(backend, task, mode.agent, trial, model ? &*model : nullptr);
+        try {
+          RunTrial(backend, task, mode.agent, trial, model ? &*model : nullptr);
+        } catch (const Interrupted&) {
+          if (model) fmt::print(stderr, "proctor: the run has spent at most {}\n", Dollars(model->spent_micro_usd()));
+          throw;
+        }
         ShowProgress(task, trial);
         errors += trial.error ? 1U : 0U;
         failed_starts = (trial.facts && !trial.model_unusable) || trial.unfunded ? 0 : failed_starts + 1;

@@ -24,6 +24,14 @@ std::string ModelName(const ModelUse& use) {
   return model.provider + "/" + model.name;
 }
 
+std::string LastModelFailure(const ModelUse& use) {
+  std::string failure;
+  for (const Json& record : use.records) {
+    if (!IsRefusal(record) && !record.contains("abandoned")) failure = record.value("error", "");
+  }
+  return failure;
+}
+
 Json UsageRecord(const std::optional<ModelUse>& use) {
   Json usage = Sourced("host", use ? use->used : Amounts());
   if (!use) return usage;

@@ -6,6 +6,8 @@
 namespace proctor {
 
 std::string ModelName(const ModelUse& use);
+// Empty if the provider answered the last call that was sent to it.
+std::string LastModelFailure(const ModelUse& use);
 Json UsageRecord(const std::optional<ModelUse>& use);
 // Each call with what was said in it.
 Json ModelCalls(const ModelUse& use);

@@ -156,6 +156,8 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"violations", Violations(trial)},
       {"micro_usd", trial.model_use ? trial.model_use->used.micro_usd : 0}};
   if (trial.model_use) line["model"] = ModelName(*trial.model_use);
+  if (const std::string failure = trial.model_use ? LastModelFailure(*trial.model_use) : ""; !failure.empty())
+    line["model_error"] = failure;
   if (trial.error) line["error"] = *trial.error;
   return line;
 }

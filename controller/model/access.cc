@@ -1,5 +1,6 @@
 #include "controller/model/access.h"
 
+#include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/model/api.h"
 #include "common/wire/protocol.h"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr int64_t kDefaultRunMicroUsd = 1'000'000;
 constexpr Amounts kDefaultTrialCaps = {.calls = 1000, .input_tokens = 100'000'000, .output_tokens = 10'000'000};
+constexpr Demand kSmallCall = {.input_tokens = 4000, .output_tokens = 1000, .least_output_tokens = 1000};
+constexpr double kLongestStallSec = 5;
 
 }  // namespace
 
@@ -33,11 +36,30 @@ RunCaps PlanCaps(const ModelOptions& options, int64_t trials) {
   return caps;
 }
 
+std::string ModelFault(const ModelUse& use, bool requests_are_ours, bool timed_out) {
+  if (timed_out && use.longest_stall_sec > kLongestStallSec) {
+    return fmt::format("the relay stood still for {:.0f} s, and the agent ran out of time", use.longest_stall_sec);
+  }
+  bool answered = false;
+  const Json* last = nullptr;
+  for (const Json& record : use.records) {
+    if (record.at("outcome") == "refused" || record.contains("abandoned") || !record.contains("status")) continue;
+    if (record.at("status") == 200 && record.value("counts", false)) continue;
+    answered = answered || record.at("status") == 200;
+    last = &record;
+  }
+  if (last == nullptr) return "";
+  const std::string cause = last->value("error", "");
+  if (answered) return last->contains("unusable") ? "the model was lost: " + cause : "";
+  const int status = last->at("status").get<int>();
+  const bool bad_request = (status == 400 || status == 413 || status == 422) && !last->contains("unusable");
+  return bad_request && !requests_are_ours ? "" : "no call reached the model: " + cause;
+}
+
 ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder)
     : run_id_(RandomHex(kIdBytes)), caps_(caps) {
   if (options.shared_relay.empty()) {
-    RelaySettings settings = options.relay;
-    settings.model = ResolveModel(options);
+    RelaySettings settings = ResolveSettings(options);
     settings.ledger = ledger_ = run_folder / fmt::format("ledger-{}.sqlite", run_id_.substr(0, 8));
     relay_.emplace(std::move(settings));
   } else {
@@ -47,6 +69,17 @@ ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const
   const std::string served = model_.provider + "/" + model_.name;
   if (!options.model.empty() && CanonicalModelName(options.model) != served) {
     Reject("--model {}: the relay serves {}", options.model, served);
+  }
+  const bool is_default = !options.run_caps.at(kMoney) && !options.trial_caps.at(kMoney);
+  if (is_default &&
+      caps.trial.micro_usd < std::min(caps.run.micro_usd, WorstCase(model_.price, kSmallCall, {}).micro_usd)) {
+    relay_.reset();
+    std::error_code ignored;
+    std::filesystem::remove(ledger_, ignored);
+    Reject(
+        "the default budget leaves each trial {}, too little for one call to {}; set --budget-usd or "
+        "--trial-budget-usd",
+        Dollars(caps.trial.micro_usd), served);
   }
 }
 
@@ -62,6 +95,7 @@ ModelLease::ModelLease(ModelAccess& access, double seconds, std::optional<ModelU
   const RunCaps& caps = access_.caps_;
   relay().Call("open", TrialGrant{access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_),
                                   static_cast<int64_t>(seconds)});
+  access_.spent_micro_usd_ += caps.trial.micro_usd;  // Until the bill says less.
   use_ = ModelUse{relay().description(), caps, /*complete=*/false, caps.trial};
 }
 
@@ -89,7 +123,9 @@ std::map<std::string, std::string> ModelLease::Environment() const {
 }
 
 ModelLease::State ModelLease::Ask() const {
+  const double started = Now();
   const Json status = relay().Call("status", {{"trial", trial_id_}});
+  use_.value().longest_stall_sec = std::max(use_->longest_stall_sec, Now() - started);
   if (status.at("exhausted") == "") return State::kFunded;
   return status.at("open_calls") == 0 ? State::kExhausted : State::kFinishing;
 }
@@ -99,6 +135,7 @@ void ModelLease::Close(double patience_sec) {
   Json bill = relay().Call("close", {{"trial", trial_id_}}, patience_sec);
   ModelUse& use = use_.value();
   use.used = bill.at("used").get<Amounts>();
+  access_.spent_micro_usd_ -= use.caps.trial.micro_usd - use.used.micro_usd;
   use.exhausted = bill.at("exhausted").get<std::string>();
   use.refused = bill.at("refused").get<int64_t>();
   use.records = std::move(bill.at("records"));

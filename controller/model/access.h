@@ -28,7 +28,12 @@ struct ModelUse {
   std::string exhausted = {};
   int64_t refused = 0;
   Json records = Json::array();
+  double longest_stall_sec = 0;  // That the relay took to answer us while the agent ran.
 };
+
+// Empty unless the provider or the relay failed the agent, which must not pass for a model that scores 0. The other
+// arguments say whether the requests were a built-in agent's, and whether the agent ran out of time.
+std::string ModelFault(const ModelUse& use, bool requests_are_ours, bool timed_out);
 
 // A run's way to its model.
 class ModelAccess {
@@ -40,6 +45,8 @@ class ModelAccess {
   ~ModelAccess();
 
   const Model& model() const { return model_; }
+  const Json& description() const { return relay_.value().description(); }
+  int64_t spent_micro_usd() const { return spent_micro_usd_; }
 
  private:
   friend class ModelLease;
@@ -50,6 +57,7 @@ class ModelAccess {
   bool ledger_is_empty_ = true;
   std::optional<RelayClient> relay_;
   Model model_;
+  int64_t spent_micro_usd_ = 0;
 };
 
 // One trial's token and its share of the budget.

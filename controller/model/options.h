@@ -18,6 +18,7 @@ inline constexpr size_t kMoney = 3;
 
 struct ModelOptions {
   std::string model;
+  std::string key_file_provider;  // If proctor.toml named both a model and the key file: whose key it is.
   std::string price;
   std::string prices_file;
   RelaySettings relay;  // Its model and ledger are filled in later.

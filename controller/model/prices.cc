@@ -66,7 +66,7 @@ Model ReadEntry(const Node& entry) {
   const std::string full = CanonicalModelName(entry.key);
   if (const std::string problem = NameProblem(full); !problem.empty()) entry.Reject(problem);
   entry.AllowKeys({"input", "output", "cache_read", "cache_write", "cache_write_1h", "long", "context_tokens",
-                   "default_output_tokens", "api", "chat_cap_field"});
+                   "default_output_tokens", "api", "chat_cap_field", "has_tiers"});
   Model model = Named(full);
   model.price.rates = ReadRates(entry, model.provider);
   if (const Node* tier = entry.Find("long")) {
@@ -79,6 +79,7 @@ Model ReadEntry(const Node& entry) {
     model.default_output_tokens = node->Integer(1, kMaxTokensOfACall);
   if (const Node* node = entry.Find("chat_cap_field"))
     model.chat_cap_field = node->OneOf({"max_completion_tokens", "max_tokens"});
+  if (const Node* node = entry.Find("has_tiers")) model.has_tiers = node->Bool();
   if (const Node* node = entry.Find("api")) {
     model.api =
         model.provider == "openai" ? node->OneOf({"openai-chat", "openai-responses"}) : node->OneOf({model.api});
@@ -103,28 +104,6 @@ Price StatedPrice(const std::string& text, const std::string& provider) {
   return {PlainRates(provider, *input, *output)};
 }
 
-}  // namespace
-
-std::string CanonicalModelName(const std::string& name) {
-  return name.starts_with("google/") ? "gemini" + name.substr(name.find('/')) : name;
-}
-
-int64_t ReadMillionths(const Node& node, int64_t max) {
-  std::string text;
-  if (std::holds_alternative<std::string>(node.value)) {
-    text = node.String();
-  } else {  // The shortest digits that give this double are the ones that the user wrote.
-    std::array<char, 400> digits{};
-    const double number = node.Number(0, static_cast<double>(max) / 1e6);
-    text.assign(digits.data(), std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr);
-  }
-  const std::optional<int64_t> value = ParseMillionths(text);
-  if (!value || *value > max) {
-    node.Reject(fmt::format("'{}' must be at most {}, with no more than six decimals", node.key, Dollars(max)));
-  }
-  return *value;
-}
-
 Model ResolveModel(const ModelOptions& options) {
   const std::string full = CanonicalModelName(options.model);
   if (full.starts_with("replay/") && full.size() > kReplay.size() + 1) return Named(full);
@@ -145,7 +124,40 @@ Model ResolveModel(const ModelOptions& options) {
         "tokens) or --prices FILE{}",
         full, Suggest(full, known));
   }
+  if (!model.has_tiers && options.relay.upstream.empty()) Reject("{}: has_tiers = false needs --upstream", full);
   return model;
+}
+
+}  // namespace
+
+std::string CanonicalModelName(const std::string& name) {
+  return name.starts_with("google/") ? "gemini" + name.substr(name.find('/')) : name;
+}
+
+int64_t ReadMillionths(const Node& node, int64_t max) {
+  std::string text;
+  if (std::holds_alternative<std::string>(node.value)) {
+    text = node.String();
+  } else {  // The shortest digits that give this double are the ones that the user wrote.
+    std::array<char, 400> digits{};
+    const double number = node.Number(0, static_cast<double>(max) / 1e6);
+    text.assign(digits.data(), std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr);
+  }
+  const std::optional<int64_t> value = ParseMillionths(text);
+  if (!value || *value > max) {
+    node.Reject(fmt::format("'{}' must be a number of dollars up to {}, with no more than six decimals", node.key,
+                            Dollars(max)));
+  }
+  return *value;
+}
+
+RelaySettings ResolveSettings(const ModelOptions& options) {
+  RelaySettings settings = options.relay;
+  settings.model = ResolveModel(options);
+  // One provider's key must not go to another.
+  if (!options.key_file_provider.empty() && options.key_file_provider != settings.model.provider)
+    settings.key_file.clear();
+  return settings;
 }
 
 }  // namespace proctor

@@ -5,8 +5,8 @@
 
 namespace proctor {
 
-// The model with its price: from --price, else from --prices, else from the shipped table. Throws an InputError.
-Model ResolveModel(const ModelOptions& options);
+// With the model's price: from --price, else from --prices, else from the shipped table. Throws an InputError.
+RelaySettings ResolveSettings(const ModelOptions& options);
 
 // "google/x" as "gemini/x".
 std::string CanonicalModelName(const std::string& name);

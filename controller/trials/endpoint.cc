@@ -6,7 +6,8 @@ namespace proctor {
 namespace {
 
 constexpr double kAskAgainSec = 0.25;
-constexpr double kGraceSec = 5;  // To use the last replies, which are paid for, and to save its work.
+constexpr double kHeartbeatSec = 1;  // So that we notice a relay that stands still, as on a laptop that sleeps.
+constexpr double kGraceSec = 5;      // To use the last replies, which are paid for, and to save its work.
 
 }  // namespace
 
@@ -15,7 +16,7 @@ Message CarryModelTraffic(Session& session, const ModelLease& lease, double time
   Tunnel tunnel(session, [&] { return Connect(lease.relay().address()); });
   bool suspect = false;
   bool exhausted = false;
-  double next_ask = 0;
+  double last_ask = Now();
   double stop_at = kNever;
   for (;;) {
     while (std::optional<Message> message = session.Take()) {
@@ -24,11 +25,11 @@ Message CarryModelTraffic(Session& session, const ModelLease& lease, double time
     }
     suspect = tunnel.Move() || suspect;  // The relay hangs up after it has refused a call for the budget's sake.
     lease.relay().Revive();
-    if (suspect && !exhausted && Now() >= next_ask) {
+    if (!exhausted && Now() >= last_ask + (suspect ? kAskAgainSec : kHeartbeatSec)) {
       const ModelLease::State state = lease.Ask();
       suspect = state == ModelLease::State::kFinishing;
       exhausted = state == ModelLease::State::kExhausted;
-      next_ask = Now() + kAskAgainSec;
+      last_ask = Now();
       if (exhausted) stop_at = Now() + kGraceSec * std::max(time_scale, 1.0);
     }
     if (Now() >= stop_at) {

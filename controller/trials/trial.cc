@@ -70,15 +70,6 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
   }
 }
 
-// A wrong key or a provider that is down must not pass for a model that scores 0.
-void RequireUsableModel(Trial& trial) {
-  const Json& records = trial.model_use.value().records;
-  const auto answered = [](const Json& record) { return record.value("status", 0) == 200; };
-  const auto unusable = std::ranges::find_if(records, [](const Json& record) { return record.contains("unusable"); });
-  trial.model_unusable = unusable != records.end() && std::ranges::none_of(records, answered);
-  if (trial.model_unusable) Fail("no call reached the model: {}", unusable->value("error", ""));
-}
-
 void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
               Trial& trial) {
   const Tree workspace = StartingWorkspace(task);
@@ -115,7 +106,11 @@ void RunAgent(Session& session, const Backend& backend, const Task& task, const 
   TreeCollector result(budget.bytes, budget.entries);
   DecodeTree([&] { return session.Receive(); }, result);
   trial.submission = MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
-  if (lease != nullptr) RequireUsableModel(trial);
+  if (lease == nullptr) return;
+  const std::string fault =
+      ModelFault(trial.model_use.value(), agent.built_in, trial.agent_run->outcome.end == "timeout");
+  trial.model_unusable = !fault.empty();
+  if (trial.model_unusable) Fail("{}", fault);
 }
 
 Submission Overlay(const Task& task, const Agent& agent) {

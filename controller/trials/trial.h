@@ -48,7 +48,7 @@ struct Trial {
   std::vector<CheckRun> checks;
   std::optional<std::string> error;
   bool unfunded = false;        // The error is that its budget was not available.
-  bool model_unusable = false;  // The error is that the provider cannot be reached with our key.
+  bool model_unusable = false;  // The error is the provider's or the relay's.
 
   size_t Passed() const;
   bool OutOfBudget() const { return model_use && !model_use->exhausted.empty(); }

@@ -117,7 +117,7 @@ class Filter {
         if (key == "content") object[key] = nullptr;  // Some servers need it beside tool calls.
       } else if (rule.is_null()) {
         Refuse("unknown", nullptr);
-      } else if (rule != "drop") {
+      } else if (rule != "drop" && member != At(At(shape, "$defaults"), key)) {
         Doc allowed = Apply(rule, member);
         object[key] = std::move(allowed);
       }
@@ -153,7 +153,7 @@ class Filter {
   void CheckNeeds(const Doc& shape, const Doc& value) {
     if (!shape.contains("$needs")) return;
     const std::vector<std::string> keys = Split(TextAt(shape, "$needs"), '|');
-    const auto filled = [&](const std::string& key) { return !At(value, key).empty(); };
+    const auto filled = [&](const std::string& key) { return !At(value, key).empty() && At(value, key) != ""; };
     if (std::ranges::any_of(keys, filled)) return;
     throw Refusal(400, "state",
                   fmt::format("{} needs '{}', without which it refers to something at the provider's", path_,

@@ -20,6 +20,7 @@
 //   {key: shape}     An object with only these keys; "*" stands for the others. A null value is always harmless.
 //                      "$type"   more keys, by the object's "type": "" if it has none, and "x*" for a prefix
 //                      "$needs"  one of these keys must be filled, or the object would refer to stored state
+//                      "$defaults"  values that only say what holds anyway; they are left out
 //                      "$adds"   "media" or "prompt": input tokens that its size does not show
 namespace proctor {
 

@@ -10,6 +10,8 @@ namespace {
 
 constexpr auto kLookAgain = std::chrono::milliseconds(200);
 constexpr int64_t kMaxRecordedRefusals = 1000;
+// Each holds a thread, even after its caller has left, and the controller must always find one.
+constexpr int64_t kMaxRequestsOfATrial = 160;
 
 bool IsOver(const TrialRow& trial) { return trial.closed || UnixSeconds() > trial.expires; }
 
@@ -80,9 +82,14 @@ Budget::Visit::Visit(Budget& budget, const std::string& token, size_t body_bytes
   const std::string hash = Sha256Hex(token);
   std::unique_lock lock(budget_.mutex_);
   account_ = budget_.Load(hash);
-  for (RequireLive(); account_->body_bytes + body_bytes_ > 2 * kMaxRequestBytes; RequireLive()) {
+  for (;; budget_.changed_.wait_for(lock, kLookAgain), --account_->waiting) {
+    RequireLive();
+    if (account_->requests + account_->waiting >= kMaxRequestsOfATrial) {
+      throw Refusal(429, "busy", "this trial has too many requests open");
+    }
+    if (account_->body_bytes + body_bytes_ <= 2 * kMaxRequestBytes) break;
     if (gone()) throw ConnectionLost("the caller left");
-    budget_.changed_.wait_for(lock, kLookAgain);
+    ++account_->waiting;
   }
   ++account_->requests;
   account_->body_bytes += body_bytes_;
@@ -120,8 +127,14 @@ Reservation Budget::Visit::Reserve(const Demand& demand, bool is_turn, Json reco
     const Amounts room = row.caps - row.used + account_->open - margin;
     const Amounts worst = WorstCase(budget_.price_, demand, room);
     if (const Dimension* short_of = Excess(worst, room); short_of != nullptr && row.exhausted.empty()) {
+      const std::string gap =
+          fmt::format("may need {}, and has {} left", Show(worst, *short_of), Show(room, *short_of));
+      if (demand.has_media && room.calls > 0) {  // The same call without it may well fit.
+        throw Refusal(400, "price", "an inline image or file is refused: with it this trial " + gap, "media");
+      }
       row.exhausted = short_of->name;
       budget_.ledger_.SaveTrial(row);
+      throw Refusal(402, "budget", fmt::format("this trial has reached its cap on {}: it {}", row.exhausted, gap));
     }
     if (!row.exhausted.empty()) throw Refusal(402, "budget", "this trial has reached its cap on " + row.exhausted);
     reservation = {0, worst + margin, worst.output_tokens};

@@ -17,6 +17,7 @@ struct Account {
   Amounts open = {};    // The part of `row.used` that calls in flight may give back.
   Amounts margin = {};  // The most by which a provider has gone over a reservation.
   int64_t requests = 0;
+  int64_t waiting = 0;  // Further requests, for whose bodies there is no room yet.
   size_t body_bytes = 0;
   size_t turns = 0;
   Transcript transcript = {};

@@ -43,7 +43,7 @@ std::string Answer(const Relay& relay, std::string_view name, const Json& reques
   }
   if (name != "describe") throw Refusal(404, "route", "there is no such control route");
   Json description = relay.upstream.Describe();
-  description.update({{"format", kControlFormat}, {"model", relay.model}});
+  description.update({{"format", kControlFormat}, {"model", relay.model}, {"key_source", relay.key_source}});
   return DumpJson(description);
 }
 

@@ -17,9 +17,13 @@
 namespace proctor {
 namespace {
 
-// A shorter one is a placeholder for a local server, such as "none". Replacing it would damage replies.
-constexpr size_t kShortestKey = 8;
 constexpr const char* kCredentialName = "proctor-key";
+
+// For a local server, such as "none" or "anything". Replacing it would damage replies.
+bool IsPlaceholder(const std::string& key) {
+  return key.size() < 8 ||
+         (key.size() < 12 && key.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos);
+}
 
 // Undoes the JSON escapes that stand for characters which need none.
 std::string Unescaped(std::string_view text) {
@@ -55,7 +59,7 @@ std::string RunKeyCommand(const std::string& command) {
 }  // namespace
 
 std::string Key::Redact(std::string text) const {
-  if (text_.size() < kShortestKey) return text;
+  if (IsPlaceholder(text_)) return text;
   if (text.find("\\u00") != std::string::npos || text.find("\\/") != std::string::npos) {
     if (std::string plain = Unescaped(text); plain.find(text_) != std::string::npos) text = std::move(plain);
   }
@@ -64,12 +68,15 @@ std::string Key::Redact(std::string text) const {
   return text;
 }
 
-bool Key::EndsIn(std::string_view text, size_t fresh) const {
-  return text_.size() >= kShortestKey &&
-         text.find(text_, text.size() - std::min(text.size(), fresh + text_.size() - 1)) != std::string::npos;
+bool Key::Completes(std::string& tail, std::string_view piece) const {
+  if (IsPlaceholder(text_)) return false;
+  tail += piece;
+  const bool found = tail.find(text_) != std::string::npos;
+  tail.erase(0, tail.size() - std::min(tail.size(), text_.size() - 1));
+  return found;
 }
 
-std::string LoadKey(const RelaySettings& settings) {
+FoundKey LoadKey(const RelaySettings& settings) {
   const Provider* provider = FindProvider(settings.model.provider);
   std::pair<std::string, std::string> variable;
   for (const char* name : provider != nullptr ? provider->key_variables : std::array<const char*, 2>{}) {
@@ -77,16 +84,17 @@ std::string LoadKey(const RelaySettings& settings) {
     if (value != nullptr && variable.second.empty()) variable = {name, value};
   }
   ForgetKeyVariables();
-  if (provider == nullptr) return "";
-  if (!settings.key_file.empty()) return ReadSecretFile(settings.key_file);
-  if (!settings.key_command.empty()) return RunKeyCommand(settings.key_command);
+  if (provider == nullptr) return {};
+  if (!settings.key_file.empty()) return {ReadSecretFile(settings.key_file), settings.key_file};
+  if (!settings.key_command.empty()) return {RunKeyCommand(settings.key_command), "--key-command"};
   if (const char* folder = std::getenv("CREDENTIALS_DIRECTORY")) {
     // systemd grants access through an ACL, which shows as group permissions.
     const std::filesystem::path file = std::filesystem::path(folder) / kCredentialName;
-    if (std::filesystem::exists(file)) return ReadSecretFile(file, /*in_private_folder=*/true);
+    if (std::filesystem::exists(file))
+      return {ReadSecretFile(file, /*in_private_folder=*/true), "the systemd credential"};
   }
-  if (!variable.second.empty()) return CleanSecret(variable.second, "$" + variable.first);
-  if (!settings.upstream.empty()) return "";
+  if (!variable.second.empty()) return {CleanSecret(variable.second, "$" + variable.first), "$" + variable.first};
+  if (!settings.upstream.empty()) return {};
   Reject("there is no key for {}: use --key-file or --key-command, or set {}", provider->name,
          provider->key_variables[0]);
 }

@@ -20,16 +20,21 @@ class Key {
   // Replaces the whole key, also where JSON escapes disguise it. Never a part of it: an agent could then have the
   // model repeat guesses, and learn the key from which of them are replaced.
   std::string Redact(std::string text) const;
-  // Whether the key ends within the last `fresh` bytes of `text`.
-  bool EndsIn(std::string_view text, size_t fresh) const;
+  // Appends a stream's next piece to `tail`, of which it keeps only enough. True if the piece completes the key.
+  bool Completes(std::string& tail, std::string_view piece) const;
 
  private:
   std::string text_;
 };
 
+struct FoundKey {
+  std::string text;
+  std::string source;  // For people. A variable's starts with '$'.
+};
+
 // From the file or the command if one is set, else from a systemd credential, else from the provider's variable.
 // Empty for a replay, and for an --upstream if there is no key anywhere. Call it before any thread starts.
-std::string LoadKey(const RelaySettings& settings);
+FoundKey LoadKey(const RelaySettings& settings);
 
 // No core dump, and no debugger of the same user.
 void ShieldMemory();

@@ -33,7 +33,8 @@ std::string SharedSecret(const std::string& path) {
 [[noreturn]] void RunRelay(const RelaySettings& settings) {
   const bool shared = !settings.listen.empty();
   const Peers peers(settings.peers);
-  const Key key(LoadKey(settings));
+  FoundKey found = LoadKey(settings);
+  const Key key(std::move(found.text));
   const std::unique_ptr<Upstream> upstream =
       settings.model.provider == kReplay ? ReplayUpstream(settings.model.name) : ProviderUpstream(settings, key);
   LoadAllowlists();
@@ -52,7 +53,7 @@ std::string SharedSecret(const std::string& path) {
   sigemptyset(&stops);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
   ::pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-  const Relay relay{settings.model, key, Sha256Hex(secret), *upstream, budget};
+  const Relay relay{settings.model, key, found.source, Sha256Hex(secret), *upstream, budget};
   std::thread([&] { ServeForEver(relay, listener, peers); }).detach();
   int received = 0;
   ::sigwait(&stops, &received);

@@ -59,6 +59,7 @@ void Forward(const Relay& relay, Budget::Visit& visit, HttpSocket& caller, Model
   if (Excess(bill.charged, reservation.amounts) != nullptr) record["overrun"] = true;
   // Whatever the agent had sent, this call would have failed.
   if (reply.key_refused() || delivery.unreachable) record["unusable"] = true;
+  if (reply.status() == 0 && (caller.PeerHungUp() || visit.TrialIsOver())) record["abandoned"] = true;
   const bool cut_short = clamped && reply.usage() && reply.usage()->output >= reservation.output_cap;
   visit.Settle(reservation, bill.charged, cut_short, record,
                visit.transcript().Add(reservation.call, route.api, std::move(request.body), reply.turn()));
@@ -68,6 +69,14 @@ void Forward(const Relay& relay, Budget::Visit& visit, HttpSocket& caller, Model
 
 void ServeModelCall(const Relay& relay, HttpSocket& caller, const HttpRequestHead& head) {
   Budget::Visit visit(relay.budget, TokenOf(head), head.most_body_bytes, [&] { return caller.PeerHungUp(); });
+  if (head.method == "GET" && head.target == "/v1/models") {  // Some clients ask first.
+    const Json list = {
+        {"object", "list"},
+        {"data",
+         {{{"id", relay.model.provider == kReplay ? relay.model.provider : relay.model.name}, {"object", "model"}}}}};
+    caller.ReadBody();
+    return caller.Send({200, {{"content-type", "application/json"}}, DumpJson(list)});
+  }
   Json record = {{"at", UnixSeconds()}};
   try {
     Route route = MatchRoute(head, relay.model);

@@ -18,9 +18,8 @@ bool IsLong(const Price& price, int64_t input) {
   return price.long_above_tokens != 0 && input > price.long_above_tokens;
 }
 
-int64_t DearestInput(const Rates& rates) {
-  return std::max({rates.input, rates.cache_read, rates.cache_write, rates.cache_write_1h});
-}
+// A cache write for an hour has to be asked for, and that is refused.
+int64_t DearestInput(const Rates& rates) { return std::max({rates.input, rates.cache_read, rates.cache_write}); }
 
 }  // namespace
 

@@ -80,6 +80,7 @@ struct Demand {
   int64_t input_tokens = 0;  // An upper bound.
   int64_t output_tokens = 0;
   int64_t least_output_tokens = 0;  // With a lower cap it is not worth sending.
+  bool has_media = false;
 };
 
 // The worst case of `demand`, with its output cut to fit `room` as far as it may be. Check the result with Excess().

@@ -5,7 +5,7 @@
 namespace proctor {
 
 HttpReply Refusal::Reply() const {
-  const bool passing = status == 502 || status == 503;
+  const bool passing = status == 429 || status == 502;
   const Json error = {{"type", reason},
                       {"message", std::string("proctor relay: ") + what()},
                       {"param", field.empty() ? Json() : Json(field)},

@@ -13,7 +13,7 @@ class Refusal : public std::runtime_error {
   Refusal(int reply_status, std::string why, const std::string& message, std::string where = "")
       : std::runtime_error(message), status(reply_status), reason(std::move(why)), field(std::move(where)) {}
 
-  // In a form that all three SDKs read, and do not retry unless the status is 502 or 503.
+  // In a form that all three SDKs read, and do not retry unless the status is 429 or 502.
   HttpReply Reply() const;
 
   int status;

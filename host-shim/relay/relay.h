@@ -13,6 +13,7 @@ namespace proctor {
 struct Relay {
   const Model& model;
   const Key& key;
+  std::string key_source;
   std::string secret_sha256;
   Upstream& upstream;
   Budget& budget;

@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kMaxStreamBytes = size_t{256} << 20;
 constexpr size_t kShownErrorBytes = 500;
+constexpr size_t kMaxTails = 1000;
 
 bool IsDelay(const std::string& text) {
   return text.size() < 8 && text.find_first_not_of("0123456789.") == std::string::npos;
@@ -56,13 +57,20 @@ void ReplyCarrier::Idle() {
 
 void ReplyCarrier::ReadEvent(std::string_view data) {
   const Doc event = TryParseDoc(key_.Redact(std::string(data)));
+  WatchForKey(event, "");
   meter_.Read(event);
   reader_.Read(event);
-  // Sent in pieces, a key cannot be replaced. Its last piece can still be held back.
-  const Turn& said = reader_.turn();
-  if (key_.EndsIn(said.text, data.size()) ||
-      (!said.tool_calls.empty() && key_.EndsIn(said.tool_calls.back().arguments, data.size()))) {
-    reader_ = TurnReader(api_);
+}
+
+// Sent in pieces, a key cannot be replaced. Its last piece can still be held back. Text, reasoning and arguments each
+// come under one name from event to event.
+void ReplyCarrier::WatchForKey(const Doc& value, const std::string& name) {
+  if (value.is_object()) {
+    for (const auto& [key, member] : value.get_ref<const Doc::object_t&>()) WatchForKey(member, key);
+  }
+  for (const Doc& item : ListAt(value, "")) WatchForKey(item, name);
+  if (value.is_string() &&
+      key_.Completes(tails_[tails_.size() < kMaxTails ? name.substr(0, 64) : ""], TextAt(value, ""))) {
     Fail("the provider streamed the key");
   }
 }

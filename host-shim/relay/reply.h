@@ -29,6 +29,7 @@ class ReplyCarrier final : public ReplySink {
 
  private:
   void ReadEvent(std::string_view data);
+  void WatchForKey(const Doc& value, const std::string& name);
   void SendLines(std::string lines);
   void SendWhole(const Delivery& delivery);
 
@@ -39,6 +40,7 @@ class ReplyCarrier final : public ReplySink {
   HttpReply reply_;
   bool streaming_ = false;
   size_t streamed_bytes_ = 0;
+  std::map<std::string, std::string> tails_;
   EventSplitter splitter_;
   UsageMeter meter_;
   TurnReader reader_;

@@ -32,11 +32,14 @@ void PinModel(Api api, Doc& body, const Model& model) {
 }
 
 // Left unsaid, each of these would follow a default or a setting of the account.
-void PinOptions(ModelRequest& request) {
+void PinOptions(ModelRequest& request, const Model& model) {
   Doc& body = request.body;
   const Api api = request.route.api;
-  if (api == Api::kMessages) body["service_tier"] = "standard_only";
-  if (api == Api::kChat || api == Api::kResponses) {
+  if (!model.has_tiers) {
+    for (const char* key : {"service_tier", "store"}) body.erase(key);
+  } else if (api == Api::kMessages) {
+    body["service_tier"] = "standard_only";
+  } else if (api != Api::kGemini) {
     body["service_tier"] = "default";
     body["store"] = false;
   }
@@ -92,7 +95,8 @@ ModelRequest Admit(Route route, std::string_view text, const Model& model) {
   if (request.route.counts || model.provider == kReplay) return request;
   request.demand = BoundOutput(request, model);
   request.demand.input_tokens = BoundInput(request.body, extras, model);
-  PinOptions(request);
+  request.demand.has_media = extras.media;
+  PinOptions(request, model);
   return request;
 }
 

@@ -17,8 +17,9 @@ std::string CleanSecret(std::string_view text, const std::string& origin) {
   text = TrimRight(StripBom(text));
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   if (text.empty()) Reject("{}: it is empty", origin);
+  if (text.find("_KEY=") != std::string::npos) Reject("{}: it must hold the key alone, without NAME=", origin);
   // It goes into a header, and must be found again in JSON.
-  if (std::ranges::any_of(text, [](char c) { return c <= ' ' || c > '~' || c == '"' || c == '\\'; })) {
+  if (std::ranges::any_of(text, [](char c) { return c <= ' ' || c > '~' || c == '"' || c == '\'' || c == '\\'; })) {
     Reject("{}: it must be one word of printable ASCII, with no quotes", origin);
   }
   return std::string(text);

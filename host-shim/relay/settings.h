@@ -16,9 +16,10 @@ struct Model {
   int64_t context_tokens = 0;  // 0: unknown.
   int64_t default_output_tokens = 16'384;
   std::string chat_cap_field = "max_completion_tokens";
+  bool has_tiers = true;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Model, provider, name, api, price, context_tokens, default_output_tokens,
-                                   chat_cap_field)
+                                   chat_cap_field, has_tiers)
 
 // The relay's one argument. It holds no secret.
 struct RelaySettings {
@@ -39,7 +40,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelaySettings, model, upstream, upstream_ca, 
 
 // The control routes are POSTs of JSON with the relay's secret as the bearer token. Each can be repeated.
 //
-//   describe  {}                {"format", "model", "upstream", "replay_sha256"}
+//   describe  {}                {"format", "model", "key_source", "upstream", "replay_sha256"}
 //   open      TrialGrant        {}, or 402 if the trial's caps are not available
 //   status    {"trial"}         {"exhausted", "open_calls"}
 //   close     {"trial"}         {"used", "exhausted", "refused", "records"}

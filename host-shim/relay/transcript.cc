@@ -7,6 +7,14 @@ namespace {
 
 constexpr size_t kMaxComparedMessages = 10'000;
 
+// What its values cost beyond their text, in the controller's memory and as indented lines of evidence.
+size_t Overhead(const Doc& doc, size_t depth = 0) {
+  size_t bytes = 64 + 2 * depth;
+  if (!doc.is_structured()) return bytes;
+  for (const Doc& item : doc) bytes += Overhead(item, depth + 1);
+  return bytes;
+}
+
 void AddToolResults(const Doc& message, Doc& results) {
   const auto add = [&](const Doc& holder, const char* id, const char* content) {
     results.push_back({{"id", At(holder, id)}, {"content", At(holder, content)}});
@@ -51,9 +59,10 @@ std::string Transcript::Add(int64_t call, Api api, Doc request, const Turn& repl
     fresh[key] = std::move(value);
   }
   const Doc repeats = {{"call", last_call_}, {"messages", repeated}, {"fields", repeated_fields}};
+  const Doc said = ToDoc(reply);
   std::string entry = fmt::format(R"({{"request":{},"repeats":{},"tool_results":{},"reply":{}}})", DumpDoc(fresh),
-                                  last_call_ != 0 ? DumpDoc(repeats) : "null", DumpDoc(results), DumpDoc(ToDoc(reply)));
-  bytes_ += entry.size();
+                                  last_call_ != 0 ? DumpDoc(repeats) : "null", DumpDoc(results), DumpDoc(said));
+  bytes_ += entry.size() + Overhead(fresh) + Overhead(results) + Overhead(said);
   last_call_ = call;
   last_messages_ = std::move(messages);
   last_fields_ = std::move(fields);

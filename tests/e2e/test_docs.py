@@ -22,4 +22,9 @@ def test_the_threat_model_names_real_tests_and_every_guard_test():
 def test_no_shipped_price_is_zero():
     """Only the user may say that a model is free."""
     models = tomllib.loads((ROOT / "policies/relay/prices.toml").read_text())["models"].values()
-    assert min(rates[key] for model in models for rates in (model, model.get("long", model)) for key in ("input", "output")) > 0
+    assert (
+        min(
+            rates[key] for model in models for rates in (model, model.get("long", model)) for key in ("input", "output")
+        )
+        > 0
+    )

@@ -8,6 +8,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     for (const bool stream : {false, true}) CheckReply(ApiNamed(api), stream, {data, size}, 1 + size % 7);
   }
   // The seeds have this text, so it stands in for the key.
-  if (Key("assistant").Redact({data, size}).find("assistant") != std::string::npos) Fail("the key got through");
+  if (Key("output_tokens").Redact({data, size}).find("output_tokens") != std::string::npos) Fail("the key got through");
   return 0;
 }

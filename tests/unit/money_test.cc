@@ -19,7 +19,7 @@ TEST(Money, NoUsageWithinTheBoundsCostsMoreThanTheWorstCase) {
     const Demand demand{UpTo(kMaxTokensOfACall), UpTo(kMaxTokensOfACall), 0};
     const Amounts worst = WorstCase(price, demand, {1, kMaxAmount, UpTo(kMaxAmount), UpTo(kMaxAmount)});
     Tokens used{.output = UpTo(worst.output_tokens)};
-    for (int64_t* kind : {&used.cache_write_1h, &used.cache_read, &used.cache_write, &used.input}) {
+    for (int64_t* kind : {&used.cache_read, &used.cache_write, &used.input}) {
       *kind = UpTo(demand.input_tokens - used.AllInput());
     }
     RC_ASSERT(Excess(Charge(price, used), worst) == nullptr);

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from dialects import CHAT, MESSAGES, Said
@@ -113,6 +114,52 @@ def test_a_refused_key_is_an_error_and_not_a_score(local, task, tmp_path, provid
     (tmp_path / "key").write_text("sk-wrong-0123456789")
     results = local.many("run", task, "--agent", "shell", "--repeat", "9", *flags, status=3)
     assert [(result["score"], "refused the key" in result["error"]) for result in results] == [(None, True)] * 3
+
+
+@pytest.mark.parametrize(
+    ("statuses", "is_error"),
+    [
+        ([403], True),
+        ([404], True),
+        ([429], True),
+        ([529], True),
+        ([200, 401], True),
+        ([400], False),
+        ([200, 500], False),
+    ],
+)
+def test_a_provider_that_fails_the_agent_is_an_error(local, task, tmp_path, provider, statuses, is_error):
+    answers = (Said() if status == 200 else Raw(status) for status in statuses)
+    provider.answer = lambda _: next(answers)
+    result = local.run(task, python("call(); " * len(statuses)), *model_flags(tmp_path, provider), status=3 * is_error)
+    assert (result["score"] is None, bool(result["model_error"])) == (is_error, True)
+
+
+def test_a_relay_that_stands_still_is_an_error_and_not_a_timeout(local, tmp_path, provider, start_relay):
+    relay = start_relay()
+
+    def answer(_):
+        relay.process.send_signal(signal.SIGSTOP)
+        time.sleep(7)
+        relay.process.send_signal(signal.SIGCONT)
+        return Said()
+
+    provider.answer = answer
+    flags = ["--relay", f"127.0.0.1:{relay.port}", "--relay-secret-file", relay.folder / "secret"]
+    result = local.run(simple_task(tmp_path / "task", "[agent]\ntimeout_sec = 3"), python("call()"), *flags, status=3)
+    assert "stood still" in result["error"]
+
+
+def test_a_default_budget_too_thin_for_one_call_is_refused(task, tmp_path, provider):
+    flags = ["--agent", "shell", "--repeat", "164", "--out", tmp_path / "run", *model_flags(tmp_path, provider)]
+    assert "--budget-usd" in proctor("run", task, *flags, status=2).stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_many_small_values_do_not_multiply_the_evidence(local, task, tmp_path, provider):
+    code = "deep = [0] * 400_000\nfor _ in range(60): deep = [deep]\nprint(call(logit_bias=deep))"
+    result = local.run(task, python(code), *model_flags(tmp_path, provider), "--budget-usd", "100")
+    assert (result.printed, (result.folder / "execution-traces.json").stat().st_size < 1 << 20) == ("200\n", True)
 
 
 def test_refusals_are_violations_and_the_control_routes_are_out_of_reach(local, task, tmp_path, provider):

@@ -56,7 +56,8 @@ def responses_probes():
     for kind, reason in (items | {"compaction_trigger": "price", "item_reference": "state"}).items():
         yield reason, kind, {"input": [named(kind, id="x")]}
     yield "state", "content", {"input": [{"id": "msg_1"}]}  # An item_reference need not say its type.
-    yield "state", "encrypted_content", {"input": [named("reasoning", id="rs_1", summary=[])]}
+    for empty in ({}, {"encrypted_content": "", "content": []}):
+        yield "state", "encrypted_content", {"input": [named("reasoning", id="rs_1", summary=[], **empty)]}
     inputs = [("url", "input_image", "image_url"), ("url", "input_file", "file_url")]
     for reason, kind, key in [*inputs, ("state", "input_image", "file_id"), ("state", "input_file", "file_id")]:
         parts = [named(kind, **{key: URL})]
@@ -218,6 +219,23 @@ def test_tier_and_storage_are_pinned(relays, asked):
     assert forwarded(relays, MESSAGES, MESSAGES.request() | asked).body["service_tier"] == "standard_only"
 
 
+def test_a_field_that_only_restates_the_default_is_left_out(relays):
+    for dialect, fields in {
+        CHAT: {"modalities": ["text"]},
+        RESPONSES: {"background": False},
+        MESSAGES: {"tools": [{"name": "t", "allowed_callers": ["direct"]}]},
+        GEMINI: {"generation_config": {"response_modalities": ["TEXT"]}},
+    }.items():
+        assert not re.search(
+            b"odalities|background|callers", forwarded(relays, dialect, dialect.request() | fields).raw
+        )
+
+
+def test_the_list_of_models_is_answered_by_the_relay(relays):
+    reply = relays[1][CHAT, "shipped"].trial().post("/v1/models", b"", method="GET")
+    assert [model["id"] for model in reply.json["data"]] == ["m"]
+
+
 def test_a_chat_stream_always_reports_usage_and_has_one_cap(relays):
     asked = {"stream": True, "stream_options": {"include_usage": False}, "max_tokens": 50, "n": 1}
     body = forwarded(relays, CHAT, CHAT.request(cap=70) | asked).body
@@ -244,6 +262,8 @@ def test_an_inline_image_passes_and_reserves_the_whole_context(relays):
     body = {"input": [{"role": "user", "content": [named("input_image", image_url=PNG)]}]}
     assert trial.call(RESPONSES, body).status == 200
     assert trial.close()["records"][0]["reserved"]["input_tokens"] == 50_000
+    poor = trial.relay.trial(micro_usd=50_000)
+    assert [poor.call(RESPONSES, body).status, poor.call(RESPONSES).status] == [400, 200]
 
 
 def test_no_header_or_query_of_the_callers_is_passed_on(relays, dialect):

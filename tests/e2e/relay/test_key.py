@@ -45,7 +45,13 @@ def test_a_key_file_is_read_once_and_may_come_from_windows(start_relay, tmp_path
 
 @pytest.mark.parametrize(
     ("mode", "text", "cause"),
-    [(0o640, KEY, "chmod 600"), (0o604, KEY, "chmod 600"), (0o600, "", "empty"), (0o600, f"{KEY}\nx-evil: 1", "")],
+    [
+        (0o640, KEY, "chmod 600"),
+        (0o604, KEY, "chmod 600"),
+        (0o600, "", "empty"),
+        (0o600, f"{KEY}\nx-evil: 1", "one word"),
+        (0o600, f"OPENAI_API_KEY={KEY}", "the key alone"),
+    ],
 )
 def test_a_bad_key_file_is_refused_without_being_shown(tmp_path, provider, mode, text, cause):
     flags = model_flags(tmp_path, provider)
@@ -53,6 +59,15 @@ def test_a_bad_key_file_is_refused_without_being_shown(tmp_path, provider, mode,
     error = proctor("run", simple_task(tmp_path / "task"), "--agent", "shell", *flags, status=2, cwd=tmp_path).stderr
     assert (f"{tmp_path}/key: " in error, cause in error, KEY in error) == (True, True, False)
     assert not (tmp_path / "runs").exists() or not any((tmp_path / "runs").iterdir())
+
+
+def test_a_key_file_in_proctor_toml_is_only_for_that_files_provider(start_relay, provider, tmp_path):
+    private_file(tmp_path / "key", KEY)
+    (tmp_path / "proctor.toml").write_text('model = "openai/other"\nkey_file = "~/key"\n')
+    for dialect, status in ((CHAT, 200), (MESSAGES, 401)):
+        relay = start_relay(dialect, key=False, cwd=tmp_path, env={"HOME": tmp_path})
+        assert relay.trial().call(dialect).status == status
+    assert "x-api-key" not in provider.requests[-1].headers
 
 
 def test_a_failing_key_command_is_not_quoted(tmp_path, provider):
@@ -64,7 +79,14 @@ def test_a_failing_key_command_is_not_quoted(tmp_path, provider):
 
 def echoes(text):
     escaped = "".join(f"\\u{ord(letter):04x}" for letter in text)
+
+    def pieces(event):
+        halves = (json.dumps(event(half)) for half in Said(text=text).halves)
+        return Raw(200, "".join(f"data: {half}\n\n" for half in halves), {"content-type": "text/event-stream"})
+
     return {
+        "reasoning": pieces(lambda half: {"choices": [{"delta": {"reasoning_content": half}}]}),
+        "arguments": pieces(lambda half: {"type": "response.function_call_arguments.delta", "delta": half}),
         "text": Said(text=f"{text} and then a long tail, so that the first half of a stream holds all of it"),
         "halves": Said(text=text),
         "argument": Said(tool=("bash", {"command": text})),
@@ -85,7 +107,8 @@ def test_an_echo_of_the_key_goes_no_further(start_relay, provider, dialect, form
         reply = trial.call(dialect, stream=stream)
         seen = (reply.text + str(reply.headers)).replace("\\/", "/").encode().decode("unicode_escape")
         assert (text[len(text) // 2 :] in seen) == gets_through
-        assert (text in json.dumps(trial.close())) == gets_through
+        recorded = text in json.dumps(trial.close())
+        assert recorded == (gets_through and form not in ("reasoning", "arguments"))  # No transcript has those.
     for file in [*relay.folder.glob("ledger*"), relay.log]:
         assert KEY.encode() not in file.read_bytes()
 

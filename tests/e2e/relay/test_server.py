@@ -1,5 +1,6 @@
 """The relay as a server: who gets in, what bad requests cost, and how replies flow."""
 
+import contextlib
 import json
 import socket
 import threading
@@ -7,7 +8,7 @@ import time
 
 import pytest
 from dialects import CHAT, DIALECTS, GEMINI
-from harness import proctor
+from harness import proctor, wait_until
 from rig import Trial, model_flags, target_and_body
 
 
@@ -61,6 +62,7 @@ BAD_BODIES = {
     "surrogate": b'{"user": "\\ud800"}',
     "deep": b'{"logit_bias": ' + b"[" * 1_000_000,
     "wide": json.dumps({"logit_bias": dict.fromkeys(map(str, range(200_000)), 1)}).encode(),
+    "many": b'{"logit_bias": [' + b"0," * 1_000_000 + b"0]}",
     "no-cap": b'{"max_tokens": -1}',
     "zero-cap": b'{"max_tokens": 0}',
     "float-cap": b'{"max_tokens": 1e99}',
@@ -94,6 +96,18 @@ def test_a_bad_head_is_answered_before_any_body_is_sent(start_relay, head, statu
     with socket.create_connection(("127.0.0.1", trial.relay.port), timeout=20) as connection:
         connection.sendall(f"POST {CHAT.path} HTTP/1.1\r\nauthorization: Bearer {trial.token}\r\n{head}".encode())
         assert connection.recv(12) == b"HTTP/1.1 %d" % status
+
+
+def test_one_trial_cannot_take_all_of_the_relays_threads(start_relay):
+    relay = start_relay()
+    trial = relay.trial()
+    head = f"POST {CHAT.path} HTTP/1.1\r\nauthorization: Bearer {trial.token}\r\ncontent-length: {16 << 20}\r\n\r\n"
+    with contextlib.ExitStack() as stack:
+        for _ in range(170):
+            stack.enter_context(socket.create_connection(("127.0.0.1", relay.port))).sendall(head.encode() + b"{")
+        wait_until(lambda: trial.post("/v1/none", b"").status == 429, seconds=30)
+        assert relay.trial().call().status == 200
+    wait_until(lambda: trial.call().status == 200, seconds=30)
 
 
 def test_the_largest_body_passes_and_a_larger_one_gets_its_413(start_relay):
