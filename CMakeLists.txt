@@ -17,6 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(PROCTOR_HELPERS ${PROJECT_BINARY_DIR}/libexec/proctor)
+file(GLOB PROCTOR_BRIDGE CONFIGURE_DEPENDS common/python/proctor_bridge/*.py)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -fstack-protector-strong -D_GLIBCXX_ASSERTIONS

@@ -1,4 +1,7 @@
-proctor_helper(proctor-scorer main.cc check_call.cc check_stdio.cc check_suite.cc runner.cc)
+proctor_helper(proctor-scorer main.cc check_call.cc check_mutants.cc check_pytest.cc check_stdio.cc check_suite.cc
+               runner.cc test_process.cc)
 target_link_libraries(proctor-scorer PRIVATE proctor_values)
 
-proctor_stage(libexec/proctor/scorer plain_suite.py proctor_proxy.py ../common/python/proctor_plain.py)
+proctor_stage(libexec/proctor/scorer suite/failure.py suite/plain_suite.py suite/process_state.py suite/pytest_suite.py
+              suite/referee.py)
+proctor_stage(libexec/proctor/scorer/proctor_bridge ${PROCTOR_BRIDGE})

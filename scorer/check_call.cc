@@ -61,12 +61,7 @@ class Session {
 
  private:
   std::optional<Verdict> Start() {
-    runner_.emplace(RunnerRequest::kRun);
-    if (runner_->Exchange({}, Runner::Until::kLine, kSmallReply, Now() + kInterpreterStartSec) !=
-        Runner::Result::kDone) {
-      Fail("Python did not start in the runner: it {}: {}", runner_->DescribeEnd(), runner_->log);
-    }
-    runner_->TakeLine();
+    runner_.emplace(kRunProgram).AwaitPython();
     auto reply = Ask(R"("op":"import")", kSmallReply, kImportGraceSec);
     Verdict failure;
     if (const Value* value = std::get_if<Value>(&reply)) {
@@ -145,7 +140,16 @@ class Session {
 void CheckCalls(const ScorerPlan& plan, const Report& report) {
   std::ifstream cases(plan.files.at(0));
   Session session(plan);
-  ReadCallCases(cases, plan.files[0], [&](const CallCase& item) { report(session.Run(item)); });
+  Verdict whole{.passed = true};
+  ReadCallCases(cases, plan.files[0], [&](const CallCase& item) {
+    if (!plan.as_one) return report(session.Run(item));
+    if (!whole.passed) return;
+    const double earlier = whole.seconds;
+    whole = session.Run(item);
+    whole.seconds += earlier;
+    whole.reason = item.name + ": " + whole.reason;
+  });
+  if (plan.as_one) report(whole);
 }
 
 }  // namespace proctor

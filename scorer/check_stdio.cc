@@ -31,7 +31,7 @@ std::string Complaint(const Runner& runner, Runner::Result result, double timeou
 }
 
 std::optional<Verdict> Build(double timeout) {
-  Runner runner(RunnerRequest::kBuild);
+  Runner runner(kBuildProgram);
   const double deadline = Now() + timeout;
   Runner::Result result = Runner::Result::kTooLong;
   while ((result = runner.Exchange({}, Runner::Until::kEnd, kSpareOutput, deadline)) == Runner::Result::kTooLong) {
@@ -43,7 +43,7 @@ std::optional<Verdict> Build(double timeout) {
 }
 
 Verdict Run(const StdioCase& item, double timeout) {
-  Runner runner(RunnerRequest::kRun);
+  Runner runner(kRunProgram);
   const double started = Now();
   // A pipe is far quicker than Python's codec, and the program is not decoding anything for us.
   const double transfer = kTransferSecPerByte / 100 * static_cast<double>(item.input.size() + item.output.size());

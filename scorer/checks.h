@@ -11,13 +11,12 @@ using Report = std::function<void(Verdict)>;
 
 void CheckCalls(const ScorerPlan& plan, const Report& report);
 void CheckStdio(const ScorerPlan& plan, const Report& report);
-void CheckSuite(const ScorerPlan& plan, const Report& report);
+void CheckPlainSuite(const ScorerPlan& plan, const Report& report);
+void CheckPytestSuite(const ScorerPlan& plan, const Report& report);
+void CheckMutants(const ScorerPlan& plan, const Report& report);
 
 inline Verdict Failure(std::string reason, std::string log = {}) {
-  Verdict verdict;
-  verdict.reason = std::move(reason);
-  verdict.log = std::move(log);
-  return verdict;
+  return {.reason = std::move(reason), .log = std::move(log)};
 }
 
 }  // namespace proctor

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <set>
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
@@ -17,22 +18,44 @@ void Shorten(std::string& text, size_t limit) {
   if (text.size() > limit) text = text.substr(0, limit) + (limit == 0 ? "" : "...");
 }
 
-void Run(const ScorerPlan& plan) {
-  std::signal(SIGPIPE, SIG_IGN);
-  Check(::fcntl(kScorerControlFd, F_SETFD, FD_CLOEXEC), "keep the control socket from tests");
-  Check(::chdir(kSandboxTestsDir), "enter", kSandboxTestsDir);
-  size_t failures = 0;
-  const Report report = [&](Verdict verdict) {
-    const bool detailed = !verdict.passed && failures++ < kMaxDetailedFailures;
+// Bounds what is said of each case, and of all together.
+class Reporter {
+ public:
+  void operator()(Verdict verdict) {
+    const bool detailed = !verdict.passed && failures_++ < kMaxDetailedFailures;
+    if (!verdict.passed && !verdict.notes.empty()) {
+      Shorten(verdict.reason, kMaxReasonBytes * 2 / 3);
+      verdict.reason += " (" + verdict.notes[0] + ")";
+    }
     Shorten(verdict.reason, verdict.passed ? 0 : kMaxReasonBytes);
     for (std::string* detail : {&verdict.expected, &verdict.actual, &verdict.log}) {
       Shorten(*detail, detailed ? kMaxDetailBytes : 0);
     }
-    WriteAll(STDOUT_FILENO, DumpJson(verdict) + "\n", "a verdict");
-  };
+    verdict.notes.resize(std::min(verdict.notes.size(), kMaxNotes));
+    for (std::string& note : verdict.notes) Shorten(note, kMaxReasonBytes);
+    std::erase_if(verdict.notes, [&](const std::string& note) {
+      const bool fresh = noted_.size() < kMaxDetailedFailures && noted_.insert(note).second;
+      return !fresh && !detailed;
+    });
+    WriteAll(STDOUT_FILENO, DumpJson(Brief(verdict)) + "\n", "a verdict");
+  }
+
+ private:
+  size_t failures_ = 0;
+  std::set<std::string> noted_;
+};
+
+void Run(const ScorerPlan& plan) {
+  std::signal(SIGPIPE, SIG_IGN);
+  for (const int fd : {kScorerControlFd, kSecondControlFd})
+    Check(::fcntl(fd, F_SETFD, FD_CLOEXEC), "keep a control socket from tests");
+  Check(::chdir(kSandboxTestsDir), "enter", kSandboxTestsDir);
+  Reporter reporter;
+  const Report report = std::ref(reporter);
   if (plan.kind == "call") return CheckCalls(plan, report);
   if (plan.kind == "stdio") return CheckStdio(plan, report);
-  if (plan.kind == "suite") return CheckSuite(plan, report);
+  if (plan.kind == "suite") return (plan.framework == "plain" ? CheckPlainSuite : CheckPytestSuite)(plan, report);
+  if (plan.kind == "mutants") return CheckMutants(plan, report);
   Fail("unknown kind of check '{}'", plan.kind);
 }
 

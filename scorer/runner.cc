@@ -9,14 +9,6 @@
 #include "common/wire/scorer_plan.h"
 
 namespace proctor {
-namespace {
-
-void Request(RunnerRequest request) {
-  errno = SendPacket(kScorerControlFd, &request, sizeof request);
-  if (errno != 0) Check(-1, "reach proctord");
-}
-
-}  // namespace
 
 bool ReadInto(Fd& pipe, std::string& text) {
   if (!pipe) return false;
@@ -34,7 +26,12 @@ bool ReadTail(Fd& pipe, std::string& text) {
   return more;
 }
 
-Runner::Runner(RunnerRequest program) {
+void Runner::Request(uint8_t request) const {
+  errno = SendPacket(control_, &request, sizeof request);
+  if (errno != 0) Check(-1, "reach proctord");
+}
+
+Runner::Runner(uint8_t program, int control) : control_(control) {
   Request(program);
   ReceiveEvent();
 }
@@ -42,7 +39,7 @@ Runner::Runner(RunnerRequest program) {
 Runner::~Runner() {
   if (ending_) return;
   try {
-    Request(RunnerRequest::kStop);
+    Request(kStopRunner);
     ReceiveEvent();
   } catch (const std::exception&) {
     std::abort();  // proctord is gone, and takes us with it.
@@ -51,7 +48,7 @@ Runner::~Runner() {
 
 void Runner::ReceiveEvent() {
   RunnerEvent event;
-  Packet packet = ReceivePacket(kScorerControlFd, &event, sizeof event);
+  Packet packet = ReceivePacket(control_, &event, sizeof event);
   if (packet.size != sizeof event) Fail("proctord hung up");
   if (event.type == RunnerEvent::Type::kEnded) {
     ending_ = event;
@@ -77,7 +74,7 @@ Runner::Result Runner::Exchange(std::string_view input, Until until, size_t limi
     std::array<pollfd, 4> fds = {{{input.empty() ? -1 : in.get(), POLLOUT, 0},
                                   {out.get(), POLLIN, 0},
                                   {err.get(), POLLIN, 0},
-                                  {kScorerControlFd, POLLIN, 0}}};
+                                  {control_, POLLIN, 0}}};
     Check(::poll(fds.data(), fds.size(), MillisecondsUntil(deadline)), "wait for the runner");
     if (fds[0].revents != 0) {
       const ssize_t count = ::write(in.get(), input.data(), input.size());
@@ -95,6 +92,13 @@ std::string Runner::TakeLine() {
   std::string line = output.substr(0, end);
   output.erase(0, end + 1);
   return line;
+}
+
+void Runner::AwaitPython() {
+  if (Exchange({}, Until::kLine, kMaxDetailBytes, Now() + kInterpreterStartSec) != Result::kDone) {
+    Fail("Python did not start in the runner: it {}: {}", DescribeEnd(), log);
+  }
+  TakeLine();
 }
 
 void Runner::Linger() { Exchange({}, Until::kEnd, 0, Now() + kTransferGraceSec); }

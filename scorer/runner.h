@@ -23,7 +23,7 @@ class Runner {
   enum class Until { kLine, kEnd };
   enum class Result { kDone, kEnded, kTimeout, kTooLong };
 
-  explicit Runner(RunnerRequest program);
+  explicit Runner(uint8_t program, int control = kScorerControlFd);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner();
@@ -31,6 +31,10 @@ class Runner {
   // Sends `input` and collects up to `limit` bytes in `output`. With kEnd it closes the input afterwards.
   Result Exchange(std::string_view input, Until until, size_t limit, double deadline);
   std::string TakeLine();
+  // For the first line of one of our own scripts. No code of the submission's runs before it, so this throws.
+  void AwaitPython();
+  // When the control socket is readable.
+  void ReceiveEvent();
 
   // Waits for it to end by itself, for a moment at most. That tells a crash from a closed pipe.
   void Linger();
@@ -46,8 +50,9 @@ class Runner {
   std::string log;  // The end of its standard error.
 
  private:
-  void ReceiveEvent();
+  void Request(uint8_t request) const;
 
+  int control_;
   std::optional<RunnerEvent> ending_;
 };
 

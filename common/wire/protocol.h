@@ -13,14 +13,14 @@
 //   controller                                          proctord
 //   "hello"                                             "ready" MachineFacts
 //   "agent" AgentRequest, one tree per Folder           "stdout", "stderr", "outcome" Outcome, the workspace's tree
-//   "grade" GradeRequest, the submission, the tests     per check: any number of "verdicts", then "stderr",
+//   "grade" GradeRequest, one tree per Folder           per check: any number of "verdicts", then "stderr",
 //                                                       "outcome" of the scorer and "runners" RunnerSummary
 //
 // While an agent runs, "tunnel" messages may flow both ways, and the controller may send "stop".
 // "fault" may take the place of any reply, and ends the conversation.
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 
 // In the guest. Each side replaces its own file with its latest frame.
 inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
@@ -74,23 +74,30 @@ struct AgentRequest {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable,
                                    binds, environment, endpoint)
 
+// What a runner may be asked to run.
+struct Program {
+  std::vector<std::string> argv;
+  std::vector<size_t> trees = {};  // Its workspace is a new, writable merge of these. Without any it is the submission.
+  bool builds = false;             // What it leaves in its workspace becomes the submission of later runners.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, argv, trees, builds)
+
 struct CheckRequest {
-  std::string plan;                // For the scorer. proctord passes it on unread.
-  std::vector<std::string> build;  // May be empty.
-  std::vector<std::string> run;
+  std::string plan;  // For the scorer. proctord passes it on unread.
+  std::vector<Program> programs;
   double wall_sec = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckRequest, plan, build, run, wall_sec)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckRequest, plan, programs, wall_sec)
 
 struct GradeRequest {
   std::string runner_policy;
   Limits runner_limits;
   std::string scorer_policy;
-  Folder submission;
   Folder tests;
+  std::vector<Folder> trees;  // The first is the submission.
   std::vector<CheckRequest> checks;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, submission, tests, checks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, tests, trees, checks)
 
 struct Violation {
   std::string syscall;

@@ -8,12 +8,14 @@
 namespace proctor {
 
 inline constexpr int kScorerControlFd = 3;
+inline constexpr int kSecondControlFd = 4;  // For a second runner at the same time.
 
 // Where HelpersDir() and the hidden tests appear inside sandboxes.
 inline constexpr const char* kSandboxHelpersDir = "/opt/proctor/libexec/proctor";
 inline constexpr const char* kSandboxTestsDir = "/tests";
 
-enum class RunnerRequest : char { kBuild = 'b', kRun = 'r', kStop = 's' };
+// A request is the index of one of the check's programs, or this.
+inline constexpr uint8_t kStopRunner = 255;
 
 struct RunnerEvent {
   enum class Type : int32_t { kStarted, kEnded };  // kStarted carries the runner's stdin, stdout and stderr.

@@ -9,18 +9,50 @@
 namespace proctor {
 
 struct ScorerPlan {
-  std::string kind;                  // "call", "stdio" or "suite".
-  std::vector<std::string> files;    // Relative to tests/: the case file, or the suite's files.
-  std::vector<std::string> modules;  // Of the submission.
-  std::vector<std::string> args;
+  std::string kind;                       // "call", "stdio", "suite" or "mutants".
+  std::vector<std::string> files = {};    // Relative to tests/: the case file, or the suite's files.
+  std::vector<std::string> modules = {};  // That are imported in a runner.
   double timeout_sec = 0;
   double build_timeout_sec = 0;  // 0 if there is no build.
+  bool as_one = false;           // All lines of the case file make one case.
+
+  std::string framework = {};
+  std::vector<std::string> args = {};
+  bool watches_state = false;  // For the notes that `validate` shows.
+  bool survey = false;         // List a pytest suite's cases. The submission is the solution, if the task has one.
+  bool has_solution = false;
+  std::string survey_file = {};  // Otherwise: that list, in kSurveysDir.
+
+  size_t mutants = 0;
+  size_t repeats = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScorerPlan, kind, files, modules, args, timeout_sec, build_timeout_sec)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScorerPlan, kind, files, modules, timeout_sec, build_timeout_sec, as_one, framework,
+                                   args, watches_state, survey, has_solution, survey_file, mutants, repeats)
+
+// A check's programs. A `mutants` check has one for each mutant after the reference's.
+inline constexpr uint8_t kRunProgram = 0;
+inline constexpr uint8_t kBuildProgram = 1;
+inline constexpr uint8_t kReferenceProgram = 1;
+inline constexpr size_t kReferenceRunsPerRepeat = 3;
+
+// What running a pytest suite on the solution showed. A use is something that would let a submission steer a test, and
+// that it may therefore do only where the solution does.
+struct Survey {
+  struct Case {
+    std::string name;
+    std::vector<std::string> uses;
+  };
+  std::vector<Case> cases;
+  std::vector<std::string> shared_uses;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey::Case, name, uses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, cases, shared_uses)
+inline constexpr const char* kSurveysDir = ".proctor";  // Added to the tests.
 
 // Time that is not on a case's clock. The controller derives a check's deadline from the same figures.
 inline constexpr double kInterpreterStartSec = 120;  // No submission code has run yet, so overrunning it is our fault.
 inline constexpr double kImportGraceSec = 10;
+inline constexpr double kCollectGraceSec = 30;
 inline constexpr double kTransferGraceSec = 1;
 inline constexpr double kTransferSecPerByte = 10e-6;
 
@@ -28,13 +60,36 @@ inline constexpr double kTransferSecPerByte = 10e-6;
 struct Verdict {
   bool passed = false;
   double seconds = 0;
-  std::string reason;
-  std::string expected;
-  std::string actual;
-  std::string log;  // A traceback, or the end of the runner's standard error.
+  std::string reason = {};
+  std::string expected = {};
+  std::string actual = {};
+  std::string log = {};                 // A traceback, or the end of the runner's standard error.
+  bool assisted = false;                // It leaned on the submission's code.
+  std::vector<std::string> notes = {};  // What did not cross as it would within one process.
+  std::string name = {};                // These two are for a survey.
+  std::vector<std::string> uses = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Verdict, passed, seconds, reason, expected, actual, log)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Verdict, passed, seconds, reason, expected, actual, log, assisted,
+                                                notes, name, uses)
 
+// Without the fields that say nothing.
+inline Json Brief(const Verdict& verdict) {
+  Json brief = {{"passed", verdict.passed}, {"seconds", verdict.seconds}};
+  const auto add = [&](const char* key, const auto& field) {
+    if (!field.empty()) brief[key] = field;
+  };
+  add("reason", verdict.reason);
+  add("expected", verdict.expected);
+  add("actual", verdict.actual);
+  add("log", verdict.log);
+  add("notes", verdict.notes);
+  add("name", verdict.name);
+  add("uses", verdict.uses);
+  if (verdict.assisted) brief["assisted"] = true;
+  return brief;
+}
+
+inline constexpr size_t kMaxNotes = 5;  // Of a case, and each is as short as a reason.
 inline constexpr size_t kMaxReasonBytes = 300;
 inline constexpr size_t kMaxDetailBytes = 2000;
 inline constexpr size_t kMaxDetailedFailures = 200;  // Later failures of a check keep only their reason.

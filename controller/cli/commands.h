@@ -7,6 +7,7 @@ namespace proctor {
 
 int RunCommand(const Options& options);
 int GradeCommand(const Options& options);
+int GradeCompletionsCommand(const Options& options);
 int ValidateCommand(const Options& options);
 int RelayCommand(const Options& options);
 int DoctorCommand(const Options& options);

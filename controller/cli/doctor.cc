@@ -43,21 +43,18 @@ std::string QemuVersion() {
 
 // One right and one wrong answer, so that a scorer which passes or fails everything shows.
 Task SampleTask() {
-  Task task;
+  Task task = EmptyTask();
   task.name = "doctor";
-  task.agent_policy = LoadPolicy(PolicyPath("agent"));
-  task.runner_policy = LoadPolicy(PolicyPath("runner"));
-  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
   task.tests["cases"] = {EntryKind::kFile,
                          "{\"function\": \"f\", \"expect\": 1}\n{\"function\": \"f\", \"expect\": 2}\n"};
-  task.checks = {{{"call", {"cases"}, {"m"}, {}, 30, 0}, {}, {}, {"right", "wrong"}}};
+  task.checks = {{{"call", {"cases"}, {"m"}, 30}, {"right", "wrong"}}};
   return task;
 }
 
 void TryTrial(const BackendOptions& options, Findings& findings) {
   Trial trial;
   const bool graded = findings.Try("trial", [&] {
-    const Task task = SampleTask();
+    Task task = SampleTask();
     Backend backend(options);
     backend.Prepare(NeedsOf(task));
     RunTrial(backend, task, NamedAgent("cmd:echo 'def f(): return 1' > m.py"), trial);

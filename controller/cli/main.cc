@@ -6,7 +6,8 @@
 #include "controller/cli/commands.h"
 #include "controller/cli/model_flags.h"
 #include "controller/cli/table.h"
-#include "controller/tasks/humaneval.h"
+#include "controller/datasets/evalplus.h"
+#include "controller/datasets/humaneval.h"
 #include "host-shim/interrupt.h"
 #include "host-shim/relay/secret.h"
 
@@ -37,6 +38,11 @@ void AddMachineFlags(CLI::App& command, Options& options) {
   command.add_flag("--json", options.json, "Print JSON in place of a table");
 }
 
+void AddTimeScaleFlag(CLI::App& command, Options& options) {
+  command.add_option("--time-scale", options.time_scale, "Multiply the tasks' time limits")
+      ->check(CLI::Range(kMinTimeScale, kMaxTimeScale));
+}
+
 CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* description, Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
@@ -44,8 +50,7 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials");
   command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
   command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
-  command.add_option("--time-scale", options.time_scale, "Multiply the tasks' time limits")
-      ->check(CLI::Range(kMinTimeScale, kMaxTimeScale));
+  AddTimeScaleFlag(command, options);
   command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
   return command;
 }
@@ -62,6 +67,47 @@ CLI::App& AddRunCommand(CLI::App& app, Options& options) {
   run.add_option("--agent-dir", options.agent_dir, "A folder for that line, read-only at /agent")->type_name("DIR");
   AddRunModelFlags(run, options.model);
   return run;
+}
+
+CLI::App& AddGradeCommand(CLI::App& app, Options& options) {
+  CLI::App& grade =
+      AddTrialCommand(app, "grade", "Grade the workspace overlaid with a folder, or completions", options);
+  CLI::Option* folder = grade.add_option("--submission", options.submission, "The folder")->type_name("DIR");
+  CLI::Option* file = grade.add_option("--completions", options.completions, "JSON Lines with task_id and completion")
+                          ->type_name("FILE")
+                          ->excludes(folder)
+                          ->excludes("--repeat");
+  grade.add_option("--pass-at", options.pass_at, "The k of pass@k; the default is 1, 10 and 100")
+      ->type_name("K,K")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(size_t{1}, kMaxCompletions))
+      ->needs(file);
+  AddRunModelFlags(grade, options.model);  // So that one set of flags does for both. No model is called.
+  return grade;
+}
+
+CLI::App& AddImportCommand(CLI::App& app, Options& options) {
+  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into task folders")->require_subcommand(1);
+  CLI::App* humaneval = import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
+  CLI::App* evalplus = import.add_subcommand("evalplus", "From HumanEval+; its solutions are run in a sandbox");
+  for (CLI::App* command : {humaneval, evalplus}) {
+    command->add_option("FILE", options.dataset, "The dataset")->required();
+    command->add_option("--out", options.out, "The folder for the tasks")->type_name("DIR")->required();
+  }
+  AddMachineFlags(*evalplus, options);
+  AddTimeScaleFlag(*evalplus, options);
+  return import;
+}
+
+int ImportCommand(Options options, bool evalplus) {
+  options.backend.reuse = true;
+  Backend backend(options.backend);
+  const size_t count = evalplus ? ImportEvalPlus(options.dataset, options.out, backend, options.time_scale)
+                                : ImportHumanEval(options.dataset, options.out);
+  PrintResult(options.json ? DumpJson({{"tasks", count}}) + "\n"
+                           : fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
+  return 0;
 }
 
 // CLI11 would report the missing options first, and say nothing of what was meant.
@@ -103,22 +149,14 @@ int Run(int argc, char** argv) {
   app.require_subcommand(1);
 
   const CLI::App& run = AddRunCommand(app, options);
-  CLI::App& grade = AddTrialCommand(app, "grade", "Grade the workspace overlaid with a folder", options);
-  grade.add_option("--submission", options.submission, "The folder")->type_name("DIR")->required();
-  AddRunModelFlags(grade, options.model);  // So that one set of flags does for both. No model is called.
-
+  const CLI::App& grade = AddGradeCommand(app, options);
   CLI::App& relay = *app.add_subcommand("relay", "Run a shared relay, which holds a key and a budget");
   AddRelayFlags(relay, options.model);
 
   const CLI::App& validate =
       AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
 
-  std::string dataset;
-  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into task folders")->require_subcommand(1);
-  CLI::App& humaneval = *import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
-  humaneval.add_option("FILE", dataset, "The dataset")->required();
-  humaneval.add_option("--out", options.out, "The folder for the tasks")->type_name("DIR")->required();
-
+  const CLI::App& import = AddImportCommand(app, options);
   CLI::App& image = *app.add_subcommand("image", "Manage the guest image")->require_subcommand(1);
   CLI::App& build = *image.add_subcommand("build", "Build the guest image, unless it is cached");
   AddPackagesFlag(build, options);
@@ -143,13 +181,13 @@ int Run(int argc, char** argv) {
   if (run.parsed() && options.agent.empty()) Reject("run needs --agent or --agent-cmd");
   if (run.parsed()) return RunCommand(options);
   ForgetKeyVariables();
-  if (grade.parsed()) return GradeCommand(options);
+  if (grade.parsed() && options.submission.empty() && options.completions.empty())
+    Reject("grade needs --submission or --completions");
+  if (grade.parsed()) return options.completions.empty() ? GradeCommand(options) : GradeCompletionsCommand(options);
   if (validate.parsed()) return ValidateCommand(options);
   if (doctor.parsed()) return DoctorCommand(options);
   if (build.parsed()) return ImageBuildCommand(options);
-  const size_t count = ImportHumanEval(dataset, options.out);
-  PrintResult(fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
-  return 0;
+  return ImportCommand(options, import.got_subcommand("evalplus"));
 }
 
 int Complain(const char* message, int status) noexcept {

@@ -19,6 +19,9 @@ struct Options {
   std::string agent;
   std::string agent_dir;
   std::string submission;
+  std::string completions;
+  std::vector<size_t> pass_at;
+  std::string dataset;
   std::string out;
   int64_t repeat = 1;
   double time_scale = 1;

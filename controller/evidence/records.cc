@@ -108,10 +108,7 @@ Json Tests(const Task& task, const Trial& trial) {
   Json cases = Json::array();
   for (size_t check = 0; check < trial.checks.size(); ++check) {
     for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
-      Json item = trial.checks[check].verdicts[i];
-      for (const char* key : {"reason", "expected", "actual", "log"}) {
-        if (item[key].get_ref<const std::string&>().empty()) item.erase(key);
-      }
+      Json item = Brief(trial.checks[check].verdicts[i]);
       item.update(
           {{"check", check + 1}, {"kind", task.checks[check].plan.kind}, {"name", task.checks[check].cases[i]}});
       cases.push_back(std::move(item));
@@ -152,7 +149,7 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"passed", trial.Passed()},
       {"total", task.CaseCount()},
       {"isolation", trial.isolation},
-      {"grading", "separated"},  // Every kind of check compares plain data in the scorer.
+      {"grading", trial.Assisted() ? "candidate-assisted" : "separated"},
       {"violations", Violations(trial)},
       {"micro_usd", trial.model_use ? trial.model_use->used.micro_usd : 0}};
   if (trial.model_use) line["model"] = ModelName(*trial.model_use);

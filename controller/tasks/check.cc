@@ -6,12 +6,15 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/values/cases.h"
+#include "controller/tasks/task.h"
 
 namespace proctor {
 namespace {
 
 constexpr double kDefaultTimeoutSec = 10;
 constexpr double kDefaultBuildTimeoutSec = 300;
+constexpr double kDefaultMutantTimeoutSec = 60;
+constexpr size_t kMaxMutants = 200;       // A scorer names one in a byte.
 constexpr size_t kMaxListBytes = 16'384;  // The lists of a check travel as command-line arguments.
 
 std::vector<std::string> ShortList(const Node& node) {
@@ -41,11 +44,13 @@ std::string ModuleName(const Node& node) {
 }
 
 // Returns the path relative to tests/, whether or not it was written with that prefix.
-std::string HiddenFile(const Node& node, const Tree& tests) {
+std::string HiddenFile(const Node& node, const Tree& tests, bool may_be_folder = false) {
   const std::string given = ReadRelativePath(node);
+  if (may_be_folder && given == "tests") return ".";
   std::string path = given.starts_with("tests/") ? given.substr(given.find('/') + 1) : given;
   if (const auto found = tests.find(path); found != tests.end()) {
-    if (!found->second.IsFile()) node.Reject(fmt::format("'{}' is not a regular file", given));
+    if (!found->second.IsFile() && !(may_be_folder && found->second.kind == EntryKind::kDirectory))
+      node.Reject(fmt::format("'{}' is not a regular file", given));
     return path;
   }
   std::vector<std::string> known;
@@ -64,25 +69,81 @@ void ReadCases(const Node& table, const Tree& tests, const std::filesystem::path
   read(in, dir / "tests" / path, [&](const auto& item) { check.cases.push_back(item.name); });
 }
 
+const Node& FilledList(const Node& table, const char* key) {
+  const Node& list = table.Get(key);
+  if (ShortList(list).empty()) list.Reject(fmt::format("'{}' must not be empty", key));
+  return list;
+}
+
 void ReadSuite(const Node& table, const Tree& tests, TaskCheck& check) {
   const Node* framework = table.Find("framework");
-  if (framework == nullptr || framework->OneOf({"plain", "pytest"}) != "plain") {
-    (framework != nullptr ? *framework : table)
-        .Reject(R"(this release cannot run pytest suites, the default; set framework = "plain")");
-  }
-  const Node& files = table.Get("files");
-  const Node& modules = table.Get("modules");
-  for (const Node* list : {&files, &modules}) {
-    if (ShortList(*list).empty()) list->Reject(fmt::format("'{}' must not be empty", list->key));
-  }
-  for (const Node& file : files.Items()) {
-    std::string path = HiddenFile(file, tests);
+  const bool plain = framework != nullptr && framework->OneOf({"pytest", "unittest", "plain"}) == "plain";
+  check.plan.framework = plain ? "plain" : "pytest";  // Which runs unittest's tests too.
+  for (const Node& file : FilledList(table, "files").Items()) {
+    std::string path = HiddenFile(file, tests, /*may_be_folder=*/!plain);
     if (std::ranges::count(check.plan.files, path) != 0) file.Reject(fmt::format("'{}' is listed twice", path));
-    check.cases.push_back("tests/" + path);
+    if (plain) check.cases.push_back("tests/" + path);
     check.plan.files.push_back(std::move(path));
   }
-  for (const Node& module : modules.Items()) check.plan.modules.push_back(ModuleName(module));
+  for (const Node& module : FilledList(table, "modules").Items()) check.plan.modules.push_back(ModuleName(module));
   if (const Node* args = table.Find("args")) check.plan.args = ShortList(*args);
+}
+
+// Returns its path within the task's tests.
+std::string MutantsFolder(const Node& node, Task& task) {
+  const std::string given = ReadRelativePath(node);
+  if (IsWithin(given, "workspace") || IsWithin(given, "solution"))
+    node.Reject("the mutants must lie in tests/, or beside it");
+  if (!IsWithin(given, "tests") && !task.tests.contains(given)) {
+    for (auto& [path, entry] : LoadPart(task.dir / given).value_or(Tree()))
+      Put(task.tests, given + "/" + path, std::move(entry));
+  }
+  return HiddenFile(node, task.tests, /*may_be_folder=*/true);
+}
+
+void AddToMutant(const Node& node, const std::string& path, const TreeEntry& entry, const Task& task,
+                 TaskCheck& check) {
+  const std::string shown = fmt::format("'{}' of the mutant '{}'", path, check.cases.back());
+  const auto holds = [&](const std::string& own) { return IsWithin(path, own); };
+  if (entry.IsFile() && std::ranges::any_of(check.own_files, holds))
+    node.Reject(shown + " would replace one of the agent's 'files'");
+  const Tree& original = task.solution.value().contains(path) ? *task.solution : task.workspace;
+  const auto found = original.find(path);
+  if (entry.kind == EntryKind::kLink || (found != original.end() && (found->second.IsFile() != entry.IsFile() ||
+                                                                     found->second.kind == EntryKind::kLink))) {
+    node.Reject(shown + " is a link, or is of another kind than in the solution");
+  }
+  check.mutants.back()[path] = entry;
+}
+
+void ReadMutants(const Node& table, Task& task, TaskCheck& check) {
+  if (!task.solution) table.Reject("a 'mutants' check needs a solution/ folder, on which the agent's tests must pass");
+  check.command = Argv(table.Get("command"));
+  for (const Node& file : FilledList(table, "files").Items()) check.own_files.push_back(ReadRelativePath(file));
+  if (table.Find("modules") != nullptr) {
+    for (const Node& module : FilledList(table, "modules").Items()) check.plan.modules.push_back(ModuleName(module));
+  }
+  const Node& folder = table.Get("mutants");
+  check.mutants_dir = MutantsFolder(folder, task);
+  const std::string prefix = check.mutants_dir == "." ? "" : check.mutants_dir + "/";
+  for (const auto& [path, entry] : task.tests) {
+    if (!path.starts_with(prefix) || entry.kind != EntryKind::kDirectory ||
+        path.find('/', prefix.size()) != std::string::npos)
+      continue;
+    check.cases.push_back(path.substr(prefix.size()));
+    check.mutants.emplace_back();
+    for (auto item = task.tests.upper_bound(path + "/"); item != task.tests.end() && IsWithin(item->first, path);
+         ++item) {
+      AddToMutant(folder, item->first.substr(path.size() + 1), item->second, task, check);
+    }
+    if (check.mutants.back().empty()) folder.Reject(fmt::format("the mutant '{}' has no files", check.cases.back()));
+  }
+  check.plan.mutants = check.mutants.size();
+  if (check.mutants.empty() || check.mutants.size() > kMaxMutants) {
+    folder.Reject(fmt::format("'{}' must have 1 to {} subfolders, one for each mutant", folder.String(), kMaxMutants));
+  }
+  const Node* repeats = table.Find("repeats");
+  check.plan.repeats = repeats != nullptr ? static_cast<size_t>(repeats->Integer(1, 100)) : 3;
 }
 
 }  // namespace
@@ -97,10 +158,12 @@ std::string ReadRelativePath(const Node& node) {
   return path;
 }
 
-TaskCheck ReadCheck(const Node& table, const Tree& tests, const std::filesystem::path& dir) {
+TaskCheck ReadCheck(const Node& table, Task& task) {
+  const Tree& tests = task.tests;
+  const std::filesystem::path& dir = task.dir;
   if (table.Find("kind") == nullptr) {  // So that a misspelt "kind" gets its suggestion.
     table.AllowKeys({"kind", "timeout_sec", "module", "cases", "command", "build", "build_timeout_sec", "files",
-                     "modules", "framework", "args"});
+                     "modules", "framework", "args", "as_one", "mutants", "repeats"});
   }
   TaskCheck check;
   check.plan.kind = table.Get("kind").OneOf({"call", "stdio", "suite", "mutants"});
@@ -108,11 +171,14 @@ TaskCheck ReadCheck(const Node& table, const Tree& tests, const std::filesystem:
     const Node* node = table.Find(key);
     return node != nullptr ? node->Number(0.01, kMaxSeconds) : otherwise;
   };
-  check.plan.timeout_sec = seconds("timeout_sec", kDefaultTimeoutSec);
+  check.plan.timeout_sec =
+      seconds("timeout_sec", check.plan.kind == "mutants" ? kDefaultMutantTimeoutSec : kDefaultTimeoutSec);
   if (check.plan.kind == "call") {
-    table.AllowKeys({"kind", "timeout_sec", "module", "cases"});
+    table.AllowKeys({"kind", "timeout_sec", "module", "cases", "as_one"});
     check.plan.modules = {ModuleName(table.Get("module"))};
     ReadCases(table, tests, dir, ReadCallCases, check);
+    check.plan.as_one = table.Find("as_one") != nullptr && table.Get("as_one").Bool();
+    if (check.plan.as_one) check.cases = {"tests/" + check.plan.files[0]};
   } else if (check.plan.kind == "stdio") {
     table.AllowKeys({"kind", "timeout_sec", "command", "cases", "build", "build_timeout_sec"});
     check.command = Argv(table.Get("command"));
@@ -125,7 +191,8 @@ TaskCheck ReadCheck(const Node& table, const Tree& tests, const std::filesystem:
     table.AllowKeys({"kind", "timeout_sec", "files", "modules", "framework", "args"});
     ReadSuite(table, tests, check);
   } else {
-    table.Get("kind").Reject("this release cannot run 'mutants' checks");
+    table.AllowKeys({"kind", "timeout_sec", "files", "command", "modules", "mutants", "repeats"});
+    ReadMutants(table, task, check);
   }
   return check;
 }

@@ -13,13 +13,22 @@ namespace proctor {
 // One [[check]] of a task.
 struct TaskCheck {
   ScorerPlan plan;
-  std::vector<std::string> build;
-  std::vector<std::string> command;  // Empty if the runner is the Python adapter.
-  std::vector<std::string> cases;    // Their names. The list is fixed here, without the submission.
+  std::vector<std::string> cases = {};  // Their names, fixed without the submission. A pytest suite's come later.
+  std::vector<std::string> build = {};
+  std::vector<std::string> command = {};
+
+  std::string survey = {};   // Of a pytest suite, as JSON; or else
+  std::string problem = {};  // why there is none.
+
+  std::string mutants_dir = {};  // In the task's tests.
+  std::vector<Tree> mutants = {};
+  std::vector<std::string> own_files = {};  // The agent's tests.
 };
 
-// Also reads the check's case file, from `tests`, which was loaded from `dir`/tests.
-TaskCheck ReadCheck(const Node& table, const Tree& tests, const std::filesystem::path& dir);
+struct Task;
+
+// Also reads the files that the check names. Mutants that lie beside tests/ are added to the task's tests.
+TaskCheck ReadCheck(const Node& table, Task& task);
 
 // A path in task.toml, without a leading "./" or a trailing slash.
 std::string ReadRelativePath(const Node& node);

@@ -23,18 +23,6 @@ bool HasPart(const fs::path& path) {
   return fs::exists(status);
 }
 
-std::optional<Tree> LoadPart(const fs::path& dir) {
-  if (!HasPart(dir)) return std::nullopt;
-  if (!fs::is_directory(dir)) Reject("{}: must be a folder", dir.native());
-  std::vector<Dropped> special;
-  Tree tree = LoadTree(dir, special);
-  if (!special.empty()) Reject("{}: a task cannot hold a special file", (dir / special[0].path).native());
-  for (const std::string& link : EscapingLinks(tree)) {
-    Reject("{}: the link leads out of {}/, or loops", (dir / link).native(), dir.filename().native());
-  }
-  return tree;
-}
-
 std::vector<std::string> ReadWritable(const Node& list, const Tree& workspace) {
   if (list.Strings().size() > kMaxWritable) list.Reject(fmt::format("more than {} writable paths", kMaxWritable));
   std::vector<std::string> paths;
@@ -98,11 +86,6 @@ void ReadEnvironment(const Node& table, Task& task) {
   if (const Node* packages = table.Find("packages")) task.packages = ReadPackages(*packages);
 }
 
-// Not RealPath: a link to a task goes by the link's name.
-std::string TaskName(const fs::path& dir) {
-  return (fs::absolute(dir) / "").lexically_normal().parent_path().filename();
-}
-
 // Puts task-9 before task-10.
 std::string NaturalKey(const fs::path& dir) {
   const std::string name = dir.filename();
@@ -125,6 +108,18 @@ std::vector<fs::path> TasksIn(const fs::path& folder) {
 
 }  // namespace
 
+std::optional<Tree> LoadPart(const fs::path& dir) {
+  if (!HasPart(dir)) return std::nullopt;
+  if (!fs::is_directory(dir)) Reject("{}: must be a folder", dir.native());
+  std::vector<Dropped> special;
+  Tree tree = LoadTree(dir, special);
+  if (!special.empty()) Reject("{}: a task cannot hold a special file", (dir / special[0].path).native());
+  for (const std::string& link : EscapingLinks(tree)) {
+    Reject("{}: the link leads out of {}/, or loops", (dir / link).native(), dir.filename().native());
+  }
+  return tree;
+}
+
 size_t Task::CaseCount() const {
   size_t count = 0;
   for (const TaskCheck& check : checks) count += check.cases.size();
@@ -137,8 +132,21 @@ std::string Task::Sha256() const {
       "\n"));
 }
 
-Task LoadTask(const fs::path& dir, bool trust_policy) try {
+// Not RealPath: a link to a task goes by the link's name.
+std::string TaskName(const fs::path& dir) {
+  return (fs::absolute(dir) / "").lexically_normal().parent_path().filename();
+}
+
+Task EmptyTask() {
   Task task;
+  task.agent_policy = LoadPolicy(PolicyPath("agent"));
+  task.runner_policy = LoadPolicy(PolicyPath("runner"));
+  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
+  return task;
+}
+
+Task LoadTask(const fs::path& dir, bool trust_policy) try {
+  Task task = EmptyTask();
   task.dir = dir;
   task.name = TaskName(dir);
   task.config = ReadConfigFile(dir / "task.toml");
@@ -151,9 +159,7 @@ Task LoadTask(const fs::path& dir, bool trust_policy) try {
   task.tests = LoadPart(dir / "tests").value_or(Tree());
   task.solution = LoadPart(dir / "solution");
 
-  task.agent_policy = LoadPolicy(PolicyPath("agent"));
-  task.runner_policy = LoadPolicy(PolicyPath("runner"));
-  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
+  if (task.tests.contains(kSurveysDir)) Reject("{}: the name is reserved", (dir / "tests" / kSurveysDir).native());
   if (const Node* agent = root.Find("agent")) ReadAgent(*agent, trust_policy, task);
   if (const Node* environment = root.Find("environment")) ReadEnvironment(*environment, task);
 
@@ -162,7 +168,7 @@ Task LoadTask(const fs::path& dir, bool trust_policy) try {
     (checks != nullptr ? *checks : root).Reject("a task needs at least one [[check]], in double brackets");
   }
   if (checks->Items().size() > kMaxChecks) checks->Reject(fmt::format("more than {} checks", kMaxChecks));
-  for (const Node& check : checks->Items()) task.checks.push_back(ReadCheck(check, task.tests, dir));
+  for (const Node& check : checks->Items()) task.checks.push_back(ReadCheck(check, task));
   return task;
 } catch (const fs::filesystem_error& error) {
   Reject("{}: {}", error.path1().native(), error.code().message());

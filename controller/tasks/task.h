@@ -37,6 +37,12 @@ struct Task {
 // Throws an InputError for anything that is wrong with it.
 Task LoadTask(const std::filesystem::path& dir, bool trust_policy);
 
+// With the shipped policies, and nothing else.
+Task EmptyTask();
+// One of a task's folders. Nullopt if it is not there.
+std::optional<Tree> LoadPart(const std::filesystem::path& dir);
+std::string TaskName(const std::filesystem::path& dir);
+
 // Each path is a task folder or a folder of them.
 std::vector<std::filesystem::path> FindTasks(const std::vector<std::string>& paths);
 

@@ -6,6 +6,17 @@
 
 namespace proctor {
 
+std::vector<std::string> RunnerScript(const char* name, const std::vector<std::string>& args) {
+  std::vector<std::string> argv = {"python3", "-Bsu", fmt::format("{}/runner/{}", kSandboxHelpersDir, name)};
+  argv.insert(argv.end(), args.begin(), args.end());
+  return argv;
+}
+
+std::vector<std::string> ServeModules(const char* role, std::vector<std::string> modules) {
+  modules.insert(modules.begin(), role);
+  return RunnerScript("serve_modules.py", modules);
+}
+
 Agent NamedAgent(const std::string& name) {
   // A real agent in the real sandbox, so that a solution which `writable` forbids does not pass.
   if (name == "oracle") {

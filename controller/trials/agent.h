@@ -24,6 +24,10 @@ struct Agent {
 inline constexpr const char* kSolutionDir = "/solution";
 inline constexpr const char* kAgentDir = "/agent";
 
+// The command for one of the Python scripts that sandboxes see.
+std::vector<std::string> RunnerScript(const char* name, const std::vector<std::string>& args);
+std::vector<std::string> ServeModules(const char* role, std::vector<std::string> modules);
+
 Agent NamedAgent(const std::string& name);
 Agent SubmissionFolder(const std::filesystem::path& dir);
 

@@ -53,9 +53,11 @@ Needs NeedsOf(const Task& task) {
   const Limits& runner = task.runner_policy.limits;
   // Files live in the guest's memory: the tests, and the submission before, during and after a build.
   const int64_t files = Measure(task.tests, "").bytes + 3 * (Measure(task.workspace, "").bytes + kMaxAddedBytes);
+  const bool two_runners =
+      std::ranges::any_of(task.checks, [](const TaskCheck& check) { return !check.mutants.empty(); });
   return {task.packages,
-          std::max(agent.memory_mb, runner.memory_mb + task.scorer_policy.limits.memory_mb) + (files >> 20) +
-              kGuestOverheadMb,
+          std::max(agent.memory_mb, (two_runners ? 2 : 1) * runner.memory_mb + task.scorer_policy.limits.memory_mb) +
+              (files >> 20) + kGuestOverheadMb,
           std::clamp<int64_t>(std::llround(std::ceil(std::max(agent.cpus, runner.cpus))), 2, 64)};
 }
 

@@ -39,6 +39,12 @@ Tree StartingWorkspace(const Task& task) {
   return workspace;
 }
 
+Tree Reference(const Task& task) {
+  Tree reference = task.workspace;
+  for (const auto& [path, entry] : task.solution.value_or(Tree())) Put(reference, path, entry);
+  return reference;
+}
+
 Submission MakeSubmission(const Task& task, Tree result, std::vector<Dropped> dropped) {
   Tree files =
       task.writable ? KeepPermitted(task.workspace, std::move(result), *task.writable, dropped) : std::move(result);

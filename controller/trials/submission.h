@@ -14,6 +14,9 @@ struct Submission {
 // The workspace as the agent finds it: a writable file must exist to be written in place, so a missing one is empty.
 Tree StartingWorkspace(const Task& task);
 
+// The workspace with the solution, if there is one, laid over it.
+Tree Reference(const Task& task);
+
 // The task's workspace with those changes in `result` that `writable` permits. The sandbox enforces the same rule, but
 // the host does not take the guest's word for it.
 Submission MakeSubmission(const Task& task, Tree result, std::vector<Dropped> dropped);

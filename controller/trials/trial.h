@@ -36,6 +36,7 @@ struct Trial {
   std::optional<std::string> agent_sha256;
   int64_t repeat = 1;
   double time_scale = 1;
+  bool watches_state = false;
   std::string isolation;
   std::string started_at;
   double seconds = 0;
@@ -47,15 +48,19 @@ struct Trial {
   std::optional<Submission> submission;
   std::vector<CheckRun> checks;
   std::optional<std::string> error;
-  bool unfunded = false;        // The error is that its budget was not available.
-  bool model_unusable = false;  // The error is the provider's or the relay's.
+  bool unfunded = false;         // The error is that its budget was not available.
+  bool suite_is_broken = false;  // The error is the task's.
+  bool model_unusable = false;   // The error is the provider's or the relay's.
 
   size_t Passed() const;
+  bool Solved(const Task& task) const { return !error && Passed() == task.CaseCount(); }
+  bool Assisted() const;
   bool OutOfBudget() const { return model_use && !model_use->exhausted.empty(); }
 };
 
-// Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`.
-void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr);
+// Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`. The task's
+// first trial also lists the cases of its pytest suites.
+void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr);
 
 // The current time in UTC, for a strftime format.
 std::string UtcNow(const char* format);

@@ -16,7 +16,7 @@ void TreeWriter::Entry(const std::string& path, EntryKind kind, const std::strin
   const char* name = path.c_str() + name_at;
   const Fd dir(Check(OpenAt2(root_, parent.c_str(), O_PATH, kBeneathNoLinks), "open the folder of", path));
   if (kind == EntryKind::kDirectory) {
-    Check(::mkdirat(dir.get(), name, 0755), "create", path);
+    if (::mkdirat(dir.get(), name, 0755) != 0 && errno != EEXIST) Check(-1, "create", path);  // Trees may be merged.
   } else if (kind == EntryKind::kLink) {
     Check(::symlinkat(detail.c_str(), dir.get(), name), "create", path);
   } else {

@@ -19,15 +19,29 @@ bool ComesFromSubmission(const std::string& program) {
   return program.starts_with('/') ? IsWithin(program, kWorkspaceDir) : program.find('/') != std::string::npos;
 }
 
+// Through the same distrustful walk as a submission, which also strips the last owner's modes and all times.
+Source Merge(const std::vector<const Source*>& sources, uid_t owner, int64_t spare_bytes, int64_t spare_files) {
+  Source merged;
+  for (const Source* source : sources) {
+    merged.size.bytes += source->size.bytes;
+    merged.size.entries += source->size.entries;
+  }
+  merged.volume = std::make_unique<Volume>(RoomFor(merged.size, owner, spare_bytes, spare_files));
+  TreeWriter writer(merged.volume->fd(), owner);
+  for (const Source* source : sources)
+    CopyOut(source->volume->fd(), {source->size.bytes, source->size.entries}, nullptr, writer);
+  return merged;
+}
+
 }  // namespace
 
 RunnerService::RunnerService(const Kernel& kernel, const Confinement& confinement, const CheckRequest& check,
-                             const Volume& submission, const Folder& submission_size, Fd control)
+                             const std::vector<Source>& trees, RunnerSummary& summary, Fd control)
     : kernel_(kernel),
       confinement_(confinement),
       check_(check),
-      submission_(submission),
-      size_(submission_size),
+      trees_(trees),
+      summary_(summary),
       control_(std::move(control)) {
   SetNonBlocking(control_);
 }
@@ -44,32 +58,23 @@ void RunnerService::Serve() {
   if (!request) return;
   Stop();
   if (request->empty()) return control_.Close();
-  switch (static_cast<RunnerRequest>(buffer[0])) {
-    case RunnerRequest::kBuild:
-      return Start(/*build=*/true);
-    case RunnerRequest::kRun:
-      return Start(/*build=*/false);
-    case RunnerRequest::kStop:
-      return;
-  }
-  Fail("the scorer sent an unknown request");
+  if (const auto index = static_cast<uint8_t>(buffer[0]); index != kStopRunner) Start(check_.programs.at(index));
 }
 
-RunnerSummary RunnerService::Finish() {
-  Stop();
-  return summary_;
-}
-
-void RunnerService::Start(bool build) {
+void RunnerService::Start(const Program& program) {
   const Limits& limits = confinement_.policy.limits;
   UidLease lease;
   if (summary_.started++ == 0) summary_.first_uid = lease.uid();
-  if (build) CopyWorkspace(lease.uid(), limits.storage_mb << 20, limits.files);
-  building_ = build;
-  const std::vector<std::string>& argv = build ? check_.build : check_.run;
+  std::vector<const Source*> sources;
+  sources.reserve(program.trees.size());
+  for (const size_t index : program.trees) sources.push_back(&trees_.at(index));
+  if (!sources.empty()) copy_ = Merge(sources, lease.uid(), limits.storage_mb << 20, limits.files);
+  const Source& workspace = !sources.empty() ? copy_ : built_.volume ? built_ : trees_.at(0);
+  building_ = program.builds;
+  const std::vector<std::string>& argv = program.argv;
   Command command{.argv = argv,
                   .directory = kWorkspaceDir,
-                  .binds = {{workspace().path(), kWorkspaceDir, build},
+                  .binds = {{workspace.volume->path(), kWorkspaceDir, /*writable=*/!sources.empty()},
                             {HelpersDir() / "runner", kSandboxHelpersDir + std::string("/runner")}}};
   try {
     runner_.emplace(kernel_, confinement_, std::move(lease), std::move(command));
@@ -92,10 +97,11 @@ void RunnerService::Stop() {
     seen->count += violation.count;
   }
   if (std::exchange(building_, false)) {
-    size_.bytes += kMaxAddedBytes;
-    size_.entries += kMaxAddedEntries;
-    CopyWorkspace(0, size_.entries * kPageBytes, 0);
+    copy_.size.bytes += kMaxAddedBytes;
+    copy_.size.entries += kMaxAddedEntries;
+    built_ = Merge({&copy_}, 0, copy_.size.entries * kPageBytes, 0);
   }
+  copy_ = {};
   Tell({.exit_code = outcome.exit_code, .signal = outcome.signal, .out_of_memory = outcome.end == "oom" ? 1 : 0});
 }
 
@@ -103,13 +109,6 @@ void RunnerService::Tell(const RunnerEvent& event, std::span<const int> fds) {
   // A scorer that has died is judged by its own outcome.
   errno = control_ ? SendPacket(control_.get(), &event, sizeof event, fds) : 0;
   if (errno != 0 && errno != EPIPE && errno != ECONNRESET) Check(-1, "answer the scorer");
-}
-
-void RunnerService::CopyWorkspace(uid_t owner, int64_t spare_bytes, int64_t spare_files) {
-  auto copy = std::make_unique<Volume>(RoomFor(size_, owner, spare_bytes, spare_files));
-  TreeWriter writer(copy->fd(), owner);
-  CopyOut(workspace().fd(), {size_.bytes, size_.entries}, nullptr, writer);
-  copy_ = std::move(copy);
 }
 
 }  // namespace proctor

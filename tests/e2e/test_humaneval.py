@@ -73,7 +73,7 @@ def test_helpers_come_from_the_dataset(backend, tmp_path):
         (jsonl(PROBLEM, PROBLEM | {"task_id": "Own:1"}).encode(), "bad:2: an earlier problem is also named Own-1"),
         (jsonl(PROBLEM | {"entry_point": "a; b"}).encode(), "bad:1: 'entry_point'"),
         (gzip.compress(jsonl(PROBLEM).encode())[:-20], "bad: unexpected end of file"),
-        (b"\n", "no problems"),
+        (b"\n", "is empty"),
     ],
     ids=["field", "name", "entry", "cut", "empty"],
 )

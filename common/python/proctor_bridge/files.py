@@ -1,0 +1,126 @@
+"""Temporary files. Each sandbox has its own /tmp, so once a test has passed a path in its temporary folder, what lies at
+that path is copied both ways with each message. Only folders and the bytes of regular files cross: never a link."""
+
+import binascii
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .side import Side
+
+SCRATCH = "/tmp/scratch"  # The tests' TMPDIR.
+MAX_ROOTS = 200  # The latest.
+MAX_BYTES = 32 << 20  # Of one file.
+CLOCK_STEP_NS = 20_000_000  # Two writes within it can leave the same time.
+FOLDER = True
+
+
+def _lies_in(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def _is_plain(path: str) -> bool:
+    return _lies_in(path, SCRATCH) and "\0" not in path and len(path) < 1024 and os.path.realpath(path) == path
+
+
+def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    try:
+        info = os.lstat(path)
+        names = sorted(os.listdir(path)) if stat.S_ISDIR(info.st_mode) else []
+    except OSError:
+        return
+    if stat.S_ISDIR(info.st_mode) or (stat.S_ISREG(info.st_mode) and info.st_size <= MAX_BYTES):
+        yield path, info
+    for name in names:
+        yield from _walk(f"{path}/{name}")
+
+
+class Files:
+    def __init__(self, side: Side, chooses: bool) -> None:
+        self.is_listening = False
+        self._side = side
+        self._chooses = chooses
+        self._roots: dict[str, None] = {}
+        self._new_roots: list[tuple[str, bool]] = []
+        self._known: dict[str, tuple[object, bytes | bool]] = {}  # What the other side has, and a stamp of it.
+
+    def mention(self, text: str) -> None:
+        if not text.startswith("/tmp/") or not self._chooses or not self.is_listening:
+            return
+        path = text.rstrip("/")
+        if not _is_plain(path):
+            if "\0" not in path and os.path.exists(path):
+                self._side.note("a file outside the temporary folder, such as one in tests/, does not cross")
+        elif path not in self._roots:
+            self._add_root(path)
+            self._new_roots.append((path, os.path.isdir(os.path.dirname(path))))
+
+    def _add_root(self, path: str) -> None:
+        self._roots[path] = None
+        if len(self._roots) > MAX_ROOTS:
+            del self._roots[next(iter(self._roots))]
+            self._known = {name: known for name, known in self._known.items() if self._is_watched(name)}
+
+    def _is_watched(self, path: str) -> bool:
+        return any(_lies_in(path, root) for root in self._roots)
+
+    def changes(self) -> dict[str, Any]:
+        if not self._roots:
+            return {}
+        found = {path: info for root in self._roots if _is_plain(root) for path, info in _walk(root)}
+        changed: list[tuple[str, object]] = [(path, None) for path in sorted(self._known.keys() - found, reverse=True)]
+        for path, _ in changed:
+            del self._known[path]
+        for path, info in sorted(found.items()):
+            old_stamp, old = self._known.get(path, (None, None))
+            stamp = (info.st_ino, info.st_size, info.st_ctime_ns)
+            if stamp != old_stamp and (content := self._read(path, info)) is not None:
+                self._known[path] = (stamp if time.time_ns() - info.st_ctime_ns > CLOCK_STEP_NS else None, content)
+                if content != old:
+                    changed.append((path, FOLDER if content is FOLDER else binascii.b2a_base64(content).decode()))  # type: ignore[arg-type]
+        roots, self._new_roots = self._new_roots, []
+        return {"roots": roots, "files": changed} if roots or changed else {}
+
+    @staticmethod
+    def _read(path: str, info: os.stat_result) -> bytes | bool | None:
+        try:
+            if stat.S_ISDIR(info.st_mode):
+                return FOLDER
+            with open(path, "rb") as file:
+                return file.read()
+        except OSError:
+            return None
+
+    def apply(self, message: dict[str, Any]) -> None:
+        for root, has_parent in message.get("roots", ()):
+            if self._chooses or not _is_plain(root):
+                raise ValueError(root)
+            self._add_root(root)
+            if has_parent:
+                os.makedirs(os.path.dirname(root), exist_ok=True)
+        for path, content in message.get("files", ()):
+            if not _is_plain(path) or not self._is_watched(path):
+                raise ValueError(path)
+            if any(_lies_in(path, os.path.abspath(folder)) for folder in sys.path):  # We might import it.
+                self._side.note("a file in a folder on sys.path does not cross")
+            else:
+                self._write(path, content)
+
+    def _write(self, path: str, content: str | bool | None) -> None:
+        was_folder = os.path.isdir(path)
+        if os.path.exists(path) and (content is None or was_folder != (content is FOLDER)):
+            for inner, info in reversed(list(_walk(path))):
+                (os.rmdir if stat.S_ISDIR(info.st_mode) else os.unlink)(inner)
+        if content is None:
+            self._known.pop(path, None)
+        elif isinstance(content, bool):
+            os.makedirs(path, exist_ok=True)
+            self._known[path] = (None, FOLDER)
+        else:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._known[path] = (None, data := binascii.a2b_base64(content))
+            with open(path, "wb") as file:
+                file.write(data)

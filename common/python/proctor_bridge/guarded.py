@@ -1,0 +1,189 @@
+"""The side with something to hide: hidden tests, or an implementation that may be a mutant. docs/suites.md gives the
+rules. A mistake here, unlike one in the other side's code, can cost a secret."""
+
+import sys
+import types
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from .errors import is_deliberate
+from .handles import ARITHMETIC, COMPARISONS, is_handle, is_stand_in
+from .modules import is_within
+from .side import PLAIN_CLASSES, Side, find_loaded, home_of, owner_of
+
+ROUTINES = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, staticmethod, classmethod)
+
+# The methods of plain data that take the expected value and give the verdict, as in `f().startswith("ok")`.
+QUESTIONS = {"startswith", "endswith", "count", "index", "rindex", "find", "rfind"}
+QUESTIONS |= {"issubset", "issuperset", "isdisjoint", "difference", "symmetric_difference", "intersection"}
+
+
+def is_mock(kind: type) -> bool:
+    base = find_loaded("unittest.mock", "NonCallableMock")
+    return base is not None and issubclass(kind, base)
+
+
+def is_inert(owner: type, name: str) -> bool:
+    """Whether a library's method only leads back to code that may be used anyway."""
+    if name in ("__iter__", "__next__"):
+        is_iterator = owner.__module__ in ("builtins", "itertools") and "__next__" in vars(owner)
+        return is_iterator or owner.__module__ == "collections.abc"
+    if owner is types.GeneratorType:
+        return name in ("send", "close")
+    if owner in (types.MethodType, types.BuiltinMethodType):
+        return name in ("__eq__", "__hash__")
+    if owner is find_loaded("contextlib", "_GeneratorContextManager"):
+        return name in ("__enter__", "__exit__")
+    return owner.__module__ == "collections.abc"
+
+
+def is_failure(error: BaseException) -> bool:
+    """pytest's own outcomes are not Exceptions."""
+    return isinstance(error, AssertionError) or not isinstance(error, Exception)
+
+
+class GuardedSide(Side):
+    def __init__(self, root: str, serves: tuple[str, ...] = ()) -> None:
+        super().__init__(serves)
+        self._root = root + "/"
+        self._numbers: dict[tuple[int, str], object] = {}
+
+    def permit(self, use: str, harmless_alone: bool = False) -> None:
+        """Refuses, unless there is reason to think that our code means it."""
+        if not harmless_alone:
+            self.refuse(use)
+
+    def assisted(self) -> None:
+        """The other side has decided something."""
+
+    # What we give.
+
+    def is_own(self, thing: object) -> bool:
+        if isinstance(thing, type) and "_proctor_peer" in vars(thing):
+            return False  # Whatever module it claims.
+        module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(getattr(thing, "__module__", ""))
+        return type(module) is types.ModuleType and str(vars(module).get("__file__")).startswith(self._root)
+
+    def name_of(self, thing: object) -> tuple[str, str] | None:
+        """So a library's function, such as `open` or `eval`, runs over there."""
+        return None if self.is_own(thing) else home_of(thing)
+
+    def is_sealed(self, container: object) -> bool:
+        name = dict.get(container, "__name__") if isinstance(container, dict) else None
+        namespace = getattr(sys.modules.get(name), "__dict__", None) if type(name) is str else None
+        return any(container is inner for inner in (namespace, sys.path, sys.modules, sys.meta_path))
+
+    def shows(self, kind: type, name: str) -> bool:
+        owner = owner_of(kind, name)
+        if owner is None or name.startswith("pytest"):
+            return False
+        if name == "__call__" or is_inert(owner, name):
+            return True
+        if is_mock(kind):
+            return name.startswith("__") and owner is kind and name not in ("__repr__", "__str__")
+        private_fields = any(field.startswith("_") for field in vars(owner).get("__dataclass_fields__", ()))
+        return self.is_own(owner) and not (private_fields and name in ("__repr__", "__hash__", *COMPARISONS))
+
+    def allows(self, target: Any, name: str, change: bool) -> bool:
+        kind = type(target)
+        if name.startswith("_"):
+            return not change and name in ("__name__", "__doc__") and issubclass(kind, (type, *ROUTINES))
+        if issubclass(kind, types.ModuleType):
+            return not change and is_within(target.__name__, self.serves)
+        if issubclass(kind, type):
+            return not change and self.is_own(target) and (self.shows(target, name) or not hasattr(target, name))
+        if is_mock(kind):
+            own_api = hasattr(kind, name) or name == "method_calls"
+            return not own_api and vars(target).get("_mock_wraps") is None
+        if owner := owner_of(kind, name):
+            return self.shows(kind, name) and not (change and isinstance(vars(owner)[name], ROUTINES))
+        return kind is types.SimpleNamespace or (self.is_own(kind) and not self._library_sets(kind, name))
+
+    def _library_sets(self, kind: type, name: str) -> bool:
+        for base in kind.__mro__:
+            code = getattr(vars(base).get("__init__"), "__code__", None)
+            if not self.is_own(base) and ("__getattr__" in vars(base) or (code and name in code.co_names)):
+                return True
+        return False
+
+    def trace(self, error: BaseException) -> str:
+        return ""
+
+    # What we take.
+
+    def resolve(self, module: str, name: str) -> Any:
+        if name not in PLAIN_CLASSES[module]:
+            raise ValueError(name)
+        return super().resolve(module, name)
+
+    def adopts(self, kind: object) -> bool:
+        if not isinstance(kind, type) or not issubclass(kind, BaseException | Enum):
+            return False
+        library = kind.__module__.partition(".")[0]
+        return library in sys.stdlib_module_names and library != "unittest"  # Which has one that skips a test.
+
+    def check_class(self, kind: type) -> None:
+        # Our code may catch it, and so swallow its own failures, or raise it to leave.
+        quiet = issubclass(kind, BaseException) and not issubclass(kind, Exception)
+        if quiet or issubclass(kind, StopIteration) or (issubclass(AssertionError, kind) and kind is not object):
+            self.permit(f"being given {kind.__name__} as a class")
+
+    def check_raised(self, error: BaseException, may_stop: bool) -> None:
+        kind = type(error)
+        if isinstance(error, StopIteration | StopAsyncIteration) and not may_stop:
+            self.permit(f"{kind.__name__} from something other than an iterator")  # It would end a loop of ours.
+        if not isinstance(error, Exception | SystemExit) or any(b.__module__ == "unittest.case" for b in kind.__mro__):
+            self.refuse(f"the exception {kind.__name__}")
+
+    def operate(self, target: object, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
+        if name in COMPARISONS:
+            return self._compare(target, name, operands[0], ask)
+        if name in ("__float__", "__int__", "__index__", "__complex__"):
+            return self._convert(target, name, ask)
+        if name == "__exit__" and operands[1] is not None:
+            return self._leave(operands[1], ask)
+        if name in ARITHMETIC and not all(map(is_stand_in, operands)):
+            self.permit(f"arithmetic ({ARITHMETIC[name]}) between an object and a plain value")
+            self.assisted()
+        elif name == "__contains__":
+            self.permit("`in` on an object that cannot be iterated")
+            self.assisted()
+        elif name in QUESTIONS and not all(map(is_handle, operands)):
+            self.permit(f"calling .{name}() on an object in place of plain data", harmless_alone=True)
+        return ask()
+
+    def before_request(self) -> None:
+        self._numbers = {}
+
+    def _convert(self, target: Any, name: str, ask: Callable[[], Any]) -> object:
+        """An object that is used as a number several times in a row must be the same number each time."""
+        known, key = self._numbers, (target._proctor_number, name)
+        if key not in known:
+            known[key] = ask()
+        self._numbers = known
+        return known[key]
+
+    def _compare(self, target: object, name: str, other: object, ask: Callable[[], Any]) -> Any:
+        if is_handle(other):
+            self.assisted()
+            return ask()
+        if name not in ("__eq__", "__ne__"):
+            self.refuse("ordering an object against a plain value")
+        if other is not None:
+            self.note(f"an object ({type(target).__name__}) never equals a plain value ({type(other).__name__})")
+        return NotImplemented
+
+    def _leave(self, error: BaseException, ask: Callable[[], Any]) -> bool:
+        """To swallow an exception is to skip the rest of the block, and the assertions in it."""
+        if is_failure(error):
+            try:
+                if ask():
+                    self.note(f"a context manager cannot suppress {type(error).__name__}")
+            except Exception:  # Nor replace it.
+                pass
+            return False
+        suppressed = bool(ask())
+        if suppressed and not is_deliberate(error):
+            self.permit(f"a context manager that suppresses {type(error).__name__}")
+        return suppressed

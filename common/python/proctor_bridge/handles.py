@@ -1,0 +1,169 @@
+"""Stand-ins for the other side's objects. Each use is a request."""
+
+import types
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from .peer import Peer
+
+
+def _dunders(names: str) -> list[str]:
+    return [f"__{name}__" for name in names.split()]
+
+
+_OPERATORS = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"
+COMPARISONS = _dunders("eq ne lt le gt ge")
+ARITHMETIC = {f"__{way}{name}__": name for name in _OPERATORS.split() for way in ("", "r", "i")}
+UNARY = _dunders("abs neg pos invert str repr")
+SPECIALS = {*COMPARISONS, *ARITHMETIC, *UNARY}
+SPECIALS |= {*_dunders("call hash bool len iter next reversed contains getitem setitem delitem enter exit format")}
+SPECIALS |= {*_dunders("bytes int float complex index round trunc floor ceil fspath get aenter aexit aiter")}
+_READABLE_DUNDERS = _dunders("name qualname doc dict version")
+
+
+def is_forwarded(name: str) -> bool:
+    """The rest is how Python and pytest ask an object what it is, which the other side does not get to answer."""
+    if name.startswith("__") and name.endswith("__"):
+        return name in _READABLE_DUNDERS
+    return not name.lstrip("_").startswith(("pytest", "proctor"))
+
+
+def is_handle(value: object) -> bool:
+    return isinstance(type(value), HandleType)
+
+
+def is_stand_in(value: object) -> bool:
+    """A handle, or a value of one of the other side's classes."""
+    return hasattr(type(value), "_proctor_peer")
+
+
+def peer_of(stand_in: Any) -> "Peer":
+    peer: Peer = (stand_in if isinstance(stand_in, type) else type(stand_in))._proctor_peer
+    return peer
+
+
+def get_attribute(target: Any, name: str) -> Any:
+    if not is_forwarded(name):
+        raise AttributeError(name)
+    value = peer_of(target).request("get", target, name)
+    if is_handle(value) and is_handle(target):
+        object.__setattr__(value, "_proctor_method", name)
+    return value
+
+
+class Forwarded:
+    """An attribute of a stand-in class that the other side has to work out."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, kind: type) -> Any:
+        return get_attribute(kind if instance is None else instance, self._name)
+
+
+def call(target: Any, /, *args: object, **kwargs: object) -> Any:
+    peer = peer_of(target)
+    method = target._proctor_method if is_handle(target) else ""
+
+    def ask() -> Any:
+        return peer.request("call", target, args, tuple(kwargs.items()), may_stop=method in ("send", "throw"))
+
+    return peer.side.operate(target, method, (*args, *kwargs.values()), ask)
+
+
+def special_method(name: str) -> Any:
+    def method(self: Any, *args: object) -> Any:
+        peer = peer_of(self)
+        if name in ("__aenter__", "__aexit__", "__aiter__"):
+            peer.side.refuse("`async with` or `async for`")
+        sent = args[1:2] if name == "__exit__" else args  # Never the traceback.
+        return peer.side.operate(
+            self, name, args, lambda: peer.request("special", self, name, *sent, may_stop=name == "__next__")
+        )
+
+    return call if name == "__call__" else method
+
+
+def bind(function: Any, instance: object, kind: type | None = None) -> Any:
+    return function if instance is None else types.MethodType(function, instance)
+
+
+def refuse_descriptor(descriptor: Any, owner: type, name: str) -> NoReturn:
+    peer_of(descriptor).side.refuse(f"a descriptor ({type(descriptor).__name__})")
+
+
+def _set(target: Any, name: str, value: object) -> None:
+    peer_of(target).request("set", target, name, value)
+
+
+def _delete(target: Any, name: str) -> None:
+    peer_of(target).request("delete", target, name)
+
+
+def _list(target: Any) -> list[str]:
+    return [name for name in peer_of(target).request("dir", target) if type(name) is str]
+
+
+class HandleType(type):
+    """The type of the stand-ins for classes. They are real classes, so that `isinstance` and `type` work locally."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **_: object) -> "HandleType":
+        theirs = next(base for base in bases if isinstance(base, HandleType))
+        peer_of(theirs).side.refuse(f"subclassing {theirs.__name__}")
+
+    __call__ = call
+    __getattr__ = get_attribute
+    __setattr__ = _set
+    __delattr__ = _delete
+    __dir__ = _list
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return type.__instancecheck__(vars(cls).get("_proctor_alias_of", cls), instance)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return type.__subclasscheck__(vars(cls).get("_proctor_alias_of", cls), other)
+
+
+class Handle:
+    __slots__ = ("__weakref__", "_proctor_method", "_proctor_name", "_proctor_number", "_proctor_original")
+    __test__ = False  # For pytest.
+    _proctor_number: int
+    _proctor_name: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("__name__", "__qualname__") and self._proctor_name:
+            return self._proctor_name
+        return get_attribute(self, name)
+
+    __setattr__ = _set
+    __delattr__ = _delete
+    __dir__ = _list
+
+    def __eq__(self, other: Any) -> bool:
+        return self._proctor_number == other._proctor_number if is_handle(other) else NotImplemented
+
+    def __hash__(self) -> int:
+        return self._proctor_number
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} object in the other sandbox>"
+
+    def __class_getitem__(cls, _: object) -> type:
+        return cls
+
+    def __copy__(self) -> Any:
+        return peer_of(self).request("copy", self, False)
+
+    def __deepcopy__(self, _: object) -> Any:
+        return peer_of(self).request("copy", self, True)
+
+    def __reduce_ex__(self, _: object) -> NoReturn:
+        peer_of(self).side.refuse(f"pickling an object ({type(self).__name__})")
+
+
+def new_handle(kind: Any, number: int, name: str = "", original: object = None) -> Any:
+    """`original` is the handle that this one is another name for, and keeps alive."""
+    handle = object.__new__(kind)
+    for slot, value in (("number", number), ("name", name), ("method", ""), ("original", original)):
+        object.__setattr__(handle, f"_proctor_{slot}", value)
+    return handle

@@ -1,0 +1,60 @@
+"""What the serving side prints and warns of. It goes along with the next message, to be printed again over there."""
+
+import io
+import sys
+import warnings
+from typing import Any
+
+from .side import Side
+
+MAX_BYTES = 4 << 20  # Between two messages. The rest is lost.
+MAX_EVENTS = 10_000
+
+
+class _Sink(io.BufferedIOBase):
+    def __init__(self, output: "Output", stream: int) -> None:
+        self._output, self._stream = output, stream
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 2
+
+    def write(self, data: Any) -> int:
+        self._output.add(self._stream, bytes(data))
+        return len(data)
+
+
+class Output:
+    def __init__(self) -> None:
+        self._events: list[tuple[object, bytearray]] = []
+        self._bytes = 0
+        sys.stdout, sys.stderr = (
+            io.TextIOWrapper(_Sink(self, stream), "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+            for stream in (1, 2)
+        )
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda message, category, *_: self.add(category, str(message).encode(errors="replace"))  # type: ignore[assignment]
+
+    def add(self, kind: object, data: bytes) -> None:
+        if self._bytes > MAX_BYTES or len(self._events) > MAX_EVENTS:
+            return
+        self._bytes += len(data)
+        if not (self._events and self._events[-1][0] is kind and isinstance(kind, int)):
+            self._events.append((kind, bytearray()))
+        self._events[-1][1].extend(data[:MAX_BYTES])
+
+    def take(self) -> tuple[tuple[object, str], ...]:
+        events, self._events, self._bytes = self._events, [], 0
+        return tuple((kind, data.decode(errors="replace")) for kind, data in events)
+
+
+def replay(events: Any, side: Side) -> None:
+    for kind, text in events:
+        if type(kind) is int:
+            (sys.stdout if kind == 1 else sys.stderr).write(str.__str__(text))
+        elif issubclass(kind, Warning):
+            warning = Warning.__new__(kind, str.__str__(text))
+            side.check_raised(warning, may_stop=False)  # A filter may have it raised.
+            warnings.warn(warning, stacklevel=4)

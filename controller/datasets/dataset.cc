@@ -1,0 +1,131 @@
+#include "controller/datasets/dataset.h"
+
+#include <fcntl.h>
+#include <zlib.h>
+
+#include <array>
+#include <cstring>
+#include <set>
+
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/text.h"
+#include "common/config/node.h"
+#include "common/values/cases.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Decompress(const fs::path& file) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(gzopen(file.c_str(), "rbe"), gzclose);
+  if (!in) Reject("{}: {}", file.native(), std::strerror(errno));
+  std::string text;
+  std::array<char, 65536> buffer;
+  for (int count = 0; (count = gzread(in.get(), buffer.data(), buffer.size())) > 0;) {
+    text.append(buffer.data(), static_cast<size_t>(count));
+    if (text.size() > kMaxTreeBytes) Reject("{}: larger than {} MiB", file.native(), kMaxTreeBytes >> 20);
+  }
+  int code = Z_OK;
+  const char* message = gzerror(in.get(), &code);  // It starts with the file's name.
+  if (code != Z_OK) Reject("{}", message);
+  return text;
+}
+
+// Under a hidden name first, so that a task is whole or absent.
+void Write(const Tree& task, const fs::path& dir) {
+  const fs::path draft = dir.parent_path() / fmt::format(".import-{}", ::getpid());
+  fs::remove_all(draft);
+  fs::create_directories(draft);
+  for (const auto& [path, entry] : task) {
+    if (entry.IsFile()) {
+      WriteAll(Open(draft / path, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), entry.data, (draft / path).native());
+    } else {
+      fs::create_directory(draft / path);
+    }
+  }
+  fs::rename(draft, dir);
+}
+
+}  // namespace
+
+const std::string& Record::Text(const char* key) const {
+  const Value* found = value.Find(key, Value::Kind::kString);
+  if (found == nullptr || found->text().empty()) Reject("{}: '{}' is missing, empty or not a string", place, key);
+  return found->text();
+}
+
+std::string Record::TaskName() const {
+  std::string name = Text("task_id");
+  if (name.size() > 200) Reject("{}: 'task_id' is longer than 200 bytes", place);
+  for (char& c : name) {
+    if ((c & 0x80) == 0 && std::isalnum(c) == 0 && c != '_' && (c != '.' || &c == name.data())) c = '-';
+  }
+  return name;
+}
+
+const std::string& Record::EntryPoint() const {
+  const std::string& name = Text("entry_point");
+  if (!IsPythonName(name) || name.find('.') != std::string::npos)
+    Reject("{}: 'entry_point' must be a Python name", place);
+  return name;
+}
+
+void ReadRecords(const fs::path& file, const std::function<void(const Record&)>& visit) {
+  const std::string text = Decompress(file);
+  RequireUtf8(text, file.native());
+  std::string_view rest = text;
+  bool any = false;
+  for (size_t number = 1; !rest.empty(); ++number) {
+    const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    Record record{fmt::format("{}:{}", file.native(), number), TrimRight(StripBom(rest.substr(0, length))), {}};
+    rest.remove_prefix(length);
+    if (record.line.empty()) continue;
+    try {
+      record.value = ParseValue(record.line);
+    } catch (const ValueError& error) {
+      Reject("{}:{}: {}", record.place, error.offset() + 1, error.what());
+    }
+    visit(record);
+    any = true;
+  }
+  if (!any) Reject("{}:1: the file is empty", file.native());
+}
+
+Tree ProblemFiles(const Record& problem, const std::string& check) {
+  const std::string& prompt = problem.Text("prompt");
+  const std::string instruction = fmt::format(
+      "Complete the function `{}` in `/workspace/solution.py`, as its docstring describes.\n", problem.EntryPoint());
+  Tree task;
+  Put(task, "task.toml",
+      {EntryKind::kFile, "[agent]\ntimeout_sec = 600\nwritable = [\"solution.py\"]\n\n[[check]]\n" + check});
+  Put(task, "instruction.md", {EntryKind::kFile, instruction});
+  Put(task, "workspace/solution.py", {EntryKind::kFile, prompt});
+  Put(task, "solution/solution.py", {EntryKind::kFile, prompt + problem.Text("canonical_solution")});
+  return task;
+}
+
+size_t ImportTasks(const fs::path& file, const fs::path& out, const std::function<void(const Record&)>& check,
+                   const Convert& convert) {
+  if (fs::exists(out) && !fs::is_directory(out)) Reject("{}: not a folder", out.native());
+  std::set<std::string> names;
+  ReadRecords(file, [&](const Record& problem) {
+    const std::string name = problem.TaskName();
+    check(problem);
+    if (!names.insert(name).second) Reject("{}: an earlier problem is also named {}", problem.place, name);
+  });
+  for (const bool existing : {true, false}) {  // A clash shows before anything is written.
+    ReadRecords(file, [&](const Record& problem) {
+      const fs::path dir = out / problem.TaskName();
+      if (fs::exists(dir) != existing) return;
+      if (!existing) return Write(convert(problem), dir);
+      std::vector<Dropped> special;
+      if (LoadTree(dir, special) != convert(problem))
+        Reject("{}: already exists with other contents; import into another folder", dir.native());
+    });
+  }
+  return names.size();
+}
+
+}  // namespace proctor

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "common/values/value.h"
+#include "controller/tasks/tree.h"
+
+// Files in HumanEval's layout: JSON Lines, gzipped or not, with a "task_id" on each line.
+namespace proctor {
+
+struct Record {
+  std::string place;  // File and line.
+  std::string_view line;
+  Value value;
+
+  // Each throws an InputError.
+  const std::string& Text(const char* key) const;  // Not empty.
+  std::string TaskName() const;                    // Safe as a path.
+  const std::string& EntryPoint() const;
+};
+
+void ReadRecords(const std::filesystem::path& file, const std::function<void(const Record&)>& visit);
+
+// What every task made from such a problem has: the agent completes solution.py.
+Tree ProblemFiles(const Record& problem, const std::string& check);
+
+using Convert = std::function<Tree(const Record&)>;
+// Writes a task folder for each line, and returns their number. `check` throws for a bad line, and nothing is then
+// written. A folder that is there already must hold the same.
+size_t ImportTasks(const std::filesystem::path& file, const std::filesystem::path& out,
+                   const std::function<void(const Record&)>& check, const Convert& convert);
+
+}  // namespace proctor

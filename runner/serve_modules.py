@@ -1,0 +1,46 @@
+"""Serves the workspace's modules to tests in another sandbox.
+
+Usage: serve_modules.py (submission | implementation) MODULE...
+A submission is open to the hidden tests. An implementation is tried by an agent's tests, and must not show them whether it
+is a mutant.
+"""
+
+import os
+import sys
+from typing import Any
+
+from pipes import take_pipes
+from proctor_bridge.errors import is_deliberate
+from proctor_bridge.guarded import GuardedSide
+from proctor_bridge.modules import is_within
+from proctor_bridge.output import Output
+from proctor_bridge.peer import MAX_LINE, READY, Peer
+from proctor_bridge.side import Side
+
+
+class Implementation(GuardedSide):
+    def allows(self, target: Any, name: str, change: bool) -> bool:
+        return name != "__doc__" and super().allows(target, name, change)
+
+    def hides_message(self, error: BaseException) -> bool:
+        """Python's own would name the operator that met a wrong type, and so tell `<` from `<=`."""
+        return isinstance(error, TypeError) and not is_deliberate(error)
+
+
+def main() -> None:
+    requests, replies = take_pipes()
+    role, *modules = sys.argv[1:]
+    side = Side(tuple(modules)) if role == "submission" else Implementation(os.getcwd(), tuple(modules))
+    for name in [name for name in sys.modules if is_within(name, modules)]:
+        del sys.modules[name]  # The workspace's file wins over a library that we happen to have loaded.
+    del sys.argv[1:]
+    output = Output()
+    replies.write(READY)
+    replies.flush()
+    line = requests.readline(MAX_LINE + 1)
+    while line:  # A test command may run Python several times.
+        line = Peer(requests, replies, side, output).serve(line)
+
+
+if __name__ == "__main__":
+    main()

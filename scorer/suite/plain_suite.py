@@ -1,0 +1,46 @@
+"""Runs one hidden test file as `python FILE ARG...` would, with the submission's modules proxied to the runner.
+
+Usage: plain_suite.py JOB, in the copy of the tests. Ending without a verdict fails the case.
+"""
+
+import json
+import os
+import sys
+import types
+
+import failure
+from proctor_bridge.errors import origin_of
+from referee import Referee
+
+
+def main() -> None:
+    with open(sys.argv[1], "rb") as file:
+        job = json.load(file)
+    path = os.path.abspath(job["files"][0])
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec")  # A file that does not compile is a fault, and no score.
+    referee = Referee(job)
+    referee.connect()
+    sys.argv = [job["files"][0], *job["args"]]
+    sys.path.insert(0, os.path.dirname(path))
+    test = types.ModuleType("__main__")
+    test.__file__ = path
+    sys.modules["plain_suite"], sys.modules["__main__"] = sys.modules["__main__"], test
+
+    referee.report("ready")
+    if referee.state:
+        referee.state.begin()
+    try:
+        exec(code, vars(test))
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or origin_of(error):
+            referee.fail(failure.explain(error, referee.results))
+        elif error.code:  # The test's own, as from unittest.main().
+            status = int(error.code) if isinstance(error.code, int) else repr(error.code)
+            referee.fail({"reason": f"the test exited with status {status}"})
+    referee.conclude()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
