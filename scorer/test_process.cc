@@ -20,8 +20,22 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCopyDir = "/tmp/task/tests";
-constexpr const char* kScratchDir = "/tmp/scratch";  // As in proctor_bridge/files.py.
+constexpr const char* kScratchDir = "/tmp/scratch";  // As in proctor_bridge/side.py.
 constexpr const char* kJobFile = "/tmp/job.json";
+
+// The last runner may have had the disk filled, or a pytest.ini written.
+void RemoveNewFiles() {
+  std::vector<fs::path> fresh = {kScratchDir};
+  std::error_code stubborn;
+  for (fs::recursive_directory_iterator item(kCopyDir, stubborn), end; item != end; item.increment(stubborn)) {
+    if (fs::exists(fs::symlink_status(kSandboxTestsDir / item->path().lexically_relative(kCopyDir), stubborn)))
+      continue;
+    fresh.push_back(item->path());
+    item.disable_recursion_pending();
+  }
+  for (const fs::path& path : fresh) fs::remove_all(path, stubborn);
+  fs::create_directory(kScratchDir);
+}
 
 // In a process group of its own, with `sources` as its first descriptors.
 pid_t Spawn(std::vector<std::string> argv, const std::array<int, 6>& sources) {
@@ -57,9 +71,7 @@ void CopyTests() {
 }
 
 TestProcess::TestProcess(const char* script, const ScorerPlan& plan, Json job) : runner_(kRunProgram) {
-  std::error_code stubborn;
-  fs::remove_all(kScratchDir, stubborn);  // The last runner may have had it filled.
-  fs::create_directory(kScratchDir);
+  RemoveNewFiles();
   Json fields = plan;
   fields.update(std::move(job));
   WriteAll(Open(kJobFile, O_WRONLY | O_CREAT | O_TRUNC, 0600).get(), DumpJson(fields), kJobFile);

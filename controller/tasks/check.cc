@@ -82,6 +82,8 @@ void ReadSuite(const Node& table, const Tree& tests, TaskCheck& check) {
   for (const Node& file : FilledList(table, "files").Items()) {
     std::string path = HiddenFile(file, tests, /*may_be_folder=*/!plain);
     if (std::ranges::count(check.plan.files, path) != 0) file.Reject(fmt::format("'{}' is listed twice", path));
+    if (!plain && !path.ends_with(".py") && path != "." && tests.at(path).IsFile())
+      file.Reject(fmt::format("'{}' is neither a Python file nor a folder", path));
     if (plain) check.cases.push_back("tests/" + path);
     check.plan.files.push_back(std::move(path));
   }

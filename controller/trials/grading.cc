@@ -29,7 +29,7 @@ struct Batch {
 std::vector<Program> ProgramsOf(const TaskCheck& check) {
   if (check.plan.kind == "stdio") return {{check.command}, {check.build, {0}, /*builds=*/true}};
   if (check.plan.kind == "call") return {{RunnerScript("adapter.py", {})}};
-  return {{ServeModules("submission", check.plan.modules)}};
+  return {{ServeModules("submission", check.plan.modules), {0}}};
 }
 
 void Add(Batch& batch, const Task& task, ScorerPlan plan, std::vector<Program> programs, size_t cases,

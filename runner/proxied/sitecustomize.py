@@ -6,10 +6,9 @@ import sys
 
 sys.path.append(os.path.dirname(os.path.dirname(__file__)))
 
-from proctor_bridge.files import SCRATCH
 from proctor_bridge.modules import Importer
 from proctor_bridge.peer import Peer
-from proctor_bridge.side import Side
+from proctor_bridge.side import SCRATCH, Side
 
 
 def connect() -> Peer:

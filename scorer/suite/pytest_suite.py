@@ -96,7 +96,8 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
-        if is_handle(getattr(getattr(item, "obj", None), "__func__", None)):
+        test = getattr(item, "obj", None)
+        if is_handle(getattr(test, "__func__", test)):
             self._referee.fail({"reason": "a decorator of the submission's on a test does not work across sandboxes"})
         self._share_uses()
         self._allow((self._cases or {}).get(name_of(item.nodeid), ()))

@@ -14,6 +14,7 @@ from proctor_bridge.peer import READY, Peer
 from process_state import ProcessState
 
 TO_RUNNER, FROM_RUNNER, REPORT = 3, 4, 5
+ORIGINAL_TESTS = "/tests"
 MAX_NOTES = 5
 
 
@@ -56,6 +57,8 @@ class Referee(GuardedSide):
     def fail(self, details: dict[str, str]) -> None:
         """The first cause counts."""
         self._failure = self._failure or details
+        if "FileNotFoundError" in details["reason"]:
+            self.note("only new files that a test names to the submission cross")
 
     @property
     def has_failed(self) -> bool:
@@ -81,9 +84,13 @@ class Referee(GuardedSide):
         if len(self._notes) < 100:
             self._notes[construct] = None
 
-    def permit(self, use: str, harmless_alone: bool = False) -> None:
+    def record(self, use: str) -> None:
         if self.job["survey"]:
             self.uses.add(use)
+
+    def permit(self, use: str, harmless_alone: bool = False) -> None:
+        if self.job["survey"]:
+            self.record(use)
         elif self.allowed is None and harmless_alone:
             self.assisted()
         elif self.allowed is None:
@@ -93,6 +100,10 @@ class Referee(GuardedSide):
 
     def assisted(self) -> None:
         self._is_assisted = True
+
+    def shares_file(self, path: str) -> bool:
+        is_new = path.startswith(self._root) and not os.path.lexists(f"{ORIGINAL_TESTS}/{path.removeprefix(self._root)}")
+        return is_new or super().shares_file(path)
 
     def hides_message(self, error: BaseException) -> bool:
         return is_failure(error)  # It would show the expected value.

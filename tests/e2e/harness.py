@@ -36,6 +36,12 @@ def simple_task(folder, head="", files=None):
     return write(folder, base | (files or {}))
 
 
+def pytest_task(folder, tests, solution=None, more="", modules=("m",)):
+    toml = f'[[check]]\nkind = "suite"\nfiles = ["tests"]\nmodules = {json.dumps(modules)}\n{more}'
+    files = {"task.toml": toml, "tests/test_m.py": tests}
+    return write(folder / "task", files | ({} if solution is None else {"solution/m.py": solution}))
+
+
 class Result:
     def __init__(self, line):
         self.line = line

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from harness import BACKENDS, CALL_CHECK, ROOT, Proctor, jsonl, write
 
@@ -231,10 +233,16 @@ def test_the_score_spans_all_checks(local, tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_examples_are_valid(backend, tmp_path):
-    results = Proctor(tmp_path, backend).many("validate", ROOT / "examples", "--reuse-vm")
+    examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    if backend == "qemu":  # A third of the runs, for they are slow under emulation.
+        with open(examples / "shipping/task.toml", "a") as toml:
+            toml.write("repeats = 1\n")
+    results = Proctor(tmp_path, backend).many("validate", examples, "--reuse-vm")
     assert [(result["task"], result["mode"], result["passed"], result["total"]) for result in results] == [
         ("intervals", "oracle", 7, 7),
         ("intervals", "nop", 2, 7),
         ("settlement", "oracle", 20, 20),
         ("settlement", "nop", 12, 20),
+        ("shipping", "oracle", 6, 6),
+        ("shipping", "nop", 0, 6),
     ]

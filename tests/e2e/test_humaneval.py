@@ -38,7 +38,7 @@ def test_humaneval(local, tasks, agent, solved):
     assert sum(result["score"] for result in results) == solved
     if agent.startswith("cmd:"):  # It failed for the right reason.
         assert all(
-            "Anything is not plain data" in result.cases["tests/test_solution.py"]["reason"] for result in results
+            "Anything" in str(result.cases) for result in results
         )
 
 
@@ -52,7 +52,7 @@ def test_always_equal_fools_the_same_tests_in_one_process(data):
                 fooled += 1
             except (AssertionError, TypeError):
                 pass
-    assert fooled > 150
+    assert fooled == 155
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -49,7 +49,7 @@ BAD_TASKS = [
     ({"task.toml": CALL_CHECK.replace('"call"', '"cal"')}, "task.toml:2: unknown value 'cal' for 'kind'; did you"),
     ({"task.toml": CALL_CHECK.replace('"m"', '"m.py"')}, "task.toml:3: 'm.py' is not a module name"),
     ({"task.toml": CALL_CHECK.replace("cases.jsonl", "case.jsonl")}, "did you mean 'tests/cases.jsonl'?"),
-    ({"task.toml": SUITE}, "task.toml:1: this release cannot run pytest suites"),
+    ({"task.toml": SUITE}, "task.toml:3: 'cases.jsonl' is neither a Python file nor a folder"),
     (cases(CASE + '\n{"function": "f", "expcet": 1}'), "cases.jsonl:3: unknown key 'expcet'; did you mean 'expect'?"),
     (cases(CASE + '{"function": "f", "expect": True}'), "cases.jsonl:2:29: expected a JSON value"),
     (cases(CASE + CASE), "cases.jsonl:2: the name 'a' is already used on line 1"),

@@ -93,13 +93,14 @@ def _build_object(description: Description, bases: list[type], namespace: dict[s
     specials = description["specials"]
     for name in handles.SPECIALS & specials.keys():
         namespace[name] = handles.special_method(name) if specials[name] else None
-    if specials.get("__iter__"):
-        namespace.pop("__contains__", None)  # `in` then iterates here, and the item that we look for stays here.
     if "__hash__" not in specials:
         namespace["__hash__"] = handles.Handle.__hash__
     form = namespace["_proctor_form"] = description["form"]
-    if namespace.pop("__get__", None) and form in ("function", ""):
-        namespace |= {"__get__": handles.bind} if "__call__" in specials else {"__set_name__": handles.refuse_descriptor}
+    is_descriptor = namespace.pop("__get__", None) and not form
+    if form == "function" or (is_descriptor and "__call__" in specials):
+        namespace["__get__"] = handles.bind
+    elif is_descriptor:
+        namespace["__set_name__"] = handles.refuse_descriptor
     if form == "generator":
         namespace["__class__"] = types.GeneratorType  # For isinstance.
     if "fields" in description:

@@ -1,29 +1,25 @@
-"""Temporary files. Each sandbox has its own /tmp, so once a test has passed a path in its temporary folder, what lies at
-that path is copied both ways with each message. Only folders and the bytes of regular files cross: never a link."""
+"""Each sandbox has its own files. Once a test has passed the path of a temporary file, or the name of a new one in its
+working folder, what lies there is copied both ways with each message. Only folders and the bytes of regular files cross."""
 
 import binascii
 import os
+import re
 import stat
 import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from .side import Side
+from .side import Side, lies_in
 
-SCRATCH = "/tmp/scratch"  # The tests' TMPDIR.
 MAX_ROOTS = 200  # The latest.
 MAX_BYTES = 32 << 20  # Of one file.
 CLOCK_STEP_NS = 20_000_000  # Two writes within it can leave the same time.
 FOLDER = True
+IMPORTABLE = (".py", ".pyc", ".so")
 
-
-def _lies_in(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + "/")
-
-
-def _is_plain(path: str) -> bool:
-    return _lies_in(path, SCRATCH) and "\0" not in path and len(path) < 1024 and os.path.realpath(path) == path
+_is_relative = re.compile(r"\w[\w ./-]{0,200}").fullmatch
+_has_extension = re.compile(r"\.[A-Za-z]\w{0,7}$").search
 
 
 def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
@@ -43,20 +39,31 @@ class Files:
         self.is_listening = False
         self._side = side
         self._chooses = chooses
+        self._home, self._home_time, self._names = os.getcwd(), 0, set(os.listdir())
         self._roots: dict[str, None] = {}
         self._new_roots: list[tuple[str, bool]] = []
         self._known: dict[str, tuple[object, bytes | bool]] = {}  # What the other side has, and a stamp of it.
 
+    def _may_share(self, path: str) -> bool:
+        """No link may lie on the way."""
+        if "\0" in path or len(path) > 1000 or os.path.normpath(path) != path:
+            return False
+        whole = os.path.abspath(path)
+        return os.path.realpath(path) == whole and self._side.shares_file(whole)
+
     def mention(self, text: str) -> None:
-        if not text.startswith("/tmp/") or not self._chooses or not self.is_listening:
+        if not self._chooses or not self.is_listening or len(text) > 1000:
             return
-        path = text.rstrip("/")
-        if not _is_plain(path):
-            if "\0" not in path and os.path.exists(path):
-                self._side.note("a file outside the temporary folder, such as one in tests/, does not cross")
-        elif path not in self._roots:
+        path = text.removeprefix("./").rstrip("/")
+        if path in self._roots or not (path.startswith("/tmp/") or _is_relative(path)):
+            return
+        if path[0] != "/" and not _has_extension(path) and not os.path.exists(path):
+            return
+        if self._may_share(path):
             self._add_root(path)
             self._new_roots.append((path, os.path.isdir(os.path.dirname(path))))
+        elif "\0" not in path and os.path.exists(path):
+            self._side.note("a file that came with the tests does not cross")
 
     def _add_root(self, path: str) -> None:
         self._roots[path] = None
@@ -65,12 +72,21 @@ class Files:
             self._known = {name: known for name, known in self._known.items() if self._is_watched(name)}
 
     def _is_watched(self, path: str) -> bool:
-        return any(_lies_in(path, root) for root in self._roots)
+        return any(lies_in(path, root) for root in self._roots)
+
+    def has_strays(self) -> bool:
+        """Whether the working folder has gained files that no test has named."""
+        if self._chooses or not self._side.shares_file(self._home):
+            return False
+        if (changed := os.stat(self._home).st_mtime_ns) == self._home_time:
+            return False
+        before, self._names, self._home_time = self._names, set(os.listdir(self._home)), changed
+        return bool(self._names - before - {root.partition("/")[0] for root in self._roots})
 
     def changes(self) -> dict[str, Any]:
         if not self._roots:
             return {}
-        found = {path: info for root in self._roots if _is_plain(root) for path, info in _walk(root)}
+        found = {path: info for root in self._roots if os.path.lexists(root) and self._may_share(root) for path, info in _walk(root)}
         changed: list[tuple[str, object]] = [(path, None) for path in sorted(self._known.keys() - found, reverse=True)]
         for path, _ in changed:
             del self._known[path]
@@ -96,17 +112,16 @@ class Files:
 
     def apply(self, message: dict[str, Any]) -> None:
         for root, has_parent in message.get("roots", ()):
-            if self._chooses or not _is_plain(root):
+            if self._chooses:
                 raise ValueError(root)
-            self._add_root(root)
-            if has_parent:
-                os.makedirs(os.path.dirname(root), exist_ok=True)
+            if self._may_share(root):
+                self._add_root(root)
+                if has_parent:
+                    os.makedirs(os.path.dirname(root), exist_ok=True)
         for path, content in message.get("files", ()):
-            if not _is_plain(path) or not self._is_watched(path):
-                raise ValueError(path)
-            if any(_lies_in(path, os.path.abspath(folder)) for folder in sys.path):  # We might import it.
-                self._side.note("a file in a folder on sys.path does not cross")
-            else:
+            if path.endswith(IMPORTABLE) and any(lies_in(os.path.abspath(path), os.path.abspath(at)) for at in sys.path):
+                self._side.note("a module in a folder on sys.path does not cross")
+            elif self._is_watched(path) and self._may_share(path):
                 self._write(path, content)
 
     def _write(self, path: str, content: str | bool | None) -> None:
@@ -120,7 +135,7 @@ class Files:
             os.makedirs(path, exist_ok=True)
             self._known[path] = (None, FOLDER)
         else:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
             self._known[path] = (None, data := binascii.a2b_base64(content))
             with open(path, "wb") as file:
                 file.write(data)

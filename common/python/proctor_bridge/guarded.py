@@ -3,14 +3,14 @@ rules. A mistake here, unlike one in the other side's code, can cost a secret.""
 
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any
 
 from .errors import is_deliberate
 from .handles import ARITHMETIC, COMPARISONS, is_handle, is_stand_in
 from .modules import is_within
-from .side import PLAIN_CLASSES, Side, find_loaded, home_of, owner_of
+from .side import PLAIN_CLASSES, SCRATCH, Side, find_loaded, home_of, lies_in, owner_of
 
 ROUTINES = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, staticmethod, classmethod)
 
@@ -54,6 +54,9 @@ class GuardedSide(Side):
         if not harmless_alone:
             self.refuse(use)
 
+    def record(self, use: str) -> None:
+        """Our code does mean it, if the other side is the solution."""
+
     def assisted(self) -> None:
         """The other side has decided something."""
 
@@ -95,7 +98,8 @@ class GuardedSide(Side):
             return not change and self.is_own(target) and (self.shows(target, name) or not hasattr(target, name))
         if is_mock(kind):
             own_api = hasattr(kind, name) or name == "method_calls"
-            return not own_api and vars(target).get("_mock_wraps") is None
+            wrapped = vars(target).get("_mock_wraps")
+            return not own_api and (wrapped is None or self.allows(wrapped, name, change=False))
         if owner := owner_of(kind, name):
             return self.shows(kind, name) and not (change and isinstance(vars(owner)[name], ROUTINES))
         return kind is types.SimpleNamespace or (self.is_own(kind) and not self._library_sets(kind, name))
@@ -106,6 +110,9 @@ class GuardedSide(Side):
             if not self.is_own(base) and ("__getattr__" in vars(base) or (code and name in code.co_names)):
                 return True
         return False
+
+    def shares_file(self, path: str) -> bool:
+        return lies_in(path, SCRATCH)
 
     def trace(self, error: BaseException) -> str:
         return ""
@@ -147,8 +154,7 @@ class GuardedSide(Side):
             self.permit(f"arithmetic ({ARITHMETIC[name]}) between an object and a plain value")
             self.assisted()
         elif name == "__contains__":
-            self.permit("`in` on an object that cannot be iterated")
-            self.assisted()
+            return self._contains(target, operands[0], ask)
         elif name in QUESTIONS and not all(map(is_handle, operands)):
             self.permit(f"calling .{name}() on an object in place of plain data", harmless_alone=True)
         return ask()
@@ -163,6 +169,15 @@ class GuardedSide(Side):
             known[key] = ask()
         self._numbers = known
         return known[key]
+
+    def _contains(self, target: Any, item: object, ask: Callable[[], Any]) -> Any:
+        use = "`in` on an object that cannot be iterated"
+        if isinstance(target, Iterable):
+            self.record(use)  # Another's object may have only __contains__.
+            return item in iter(target)
+        self.permit(use)
+        self.assisted()
+        return ask()
 
     def _compare(self, target: object, name: str, other: object, ask: Callable[[], Any]) -> Any:
         if is_handle(other):

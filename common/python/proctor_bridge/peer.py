@@ -108,6 +108,8 @@ class Peer:
             printed = self._output.take() if self._output and not self._unpacking else ()
             message |= self.codec.pack((*values, printed), tidy=not self._unpacking)
             message |= {"nested": True} if self._unpacking else self.files.changes()
+            if self.files.has_strays():
+                message.setdefault("lost", {})["a new file whose name no test passed does not cross"] = True
             line = _to_json(message).encode("utf-8", "surrogatepass")
         except Exception as error:
             self.side.fatal(f"a value cannot cross between sandboxes: {error!r:.200}")

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
+SCRATCH = "/tmp/scratch"  # The tests' TMPDIR.
+
 # Classes that are the same on both sides, and that do no harm whoever calls them.
 PLAIN_CLASSES = {
     "builtins": {"bool", "int", "float", "complex", "str", "bytes", "bytearray", "object", "range", "slice"}
@@ -30,6 +32,10 @@ def home_of(thing: object) -> tuple[str, str] | None:
     """The module and name under which a function or class can be imported."""
     module, name = getattr(thing, "__module__", None) or "builtins", getattr(thing, "__qualname__", None)
     return (module, name) if type(module) is type(name) is str and find_loaded(module, name) is thing else None
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
 
 
 def owner_of(kind: type, name: str) -> type | None:
@@ -81,6 +87,10 @@ class Side:
             if not name.startswith("__") or name == "__init__":  # Libraries probe for the others.
                 self.note(f"{construct}, which is private or a library's, does not cross")
             raise AttributeError(f"{construct} cannot cross between sandboxes")
+
+    def shares_file(self, path: str) -> bool:
+        """Whether it may be copied both ways, if a test names it."""
+        return lies_in(path, SCRATCH) or lies_in(path, "/workspace")
 
     def hides_message(self, error: BaseException) -> bool:
         return False

@@ -1,0 +1,1 @@
+collect_ignore = ["library"]  # A task, whose tests Proctor runs.
