@@ -13,10 +13,10 @@ import sys
 import time
 import types
 from collections.abc import Callable
+from pipes import take_pipes
 from typing import Any
 
 import proctor_plain
-from pipes import take_pipes
 
 Reply = dict[str, object]
 MAX_TEXT = 2000

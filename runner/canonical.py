@@ -1,7 +1,7 @@
 """For `proctor import evalplus`: turns a problem's inputs into `call` cases, by running its canonical solution.
 
-Usage: canonical.py PROBLEM FIRST. It writes the cases from number FIRST on to cases.jsonl, as many as one submission can
-hold, and prints how many are left.
+Usage: canonical.py PROBLEM FIRST. It writes the cases from number FIRST on to cases.jsonl, as many as one submission
+can hold, and prints how many are left.
 """
 
 import json

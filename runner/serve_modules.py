@@ -1,15 +1,15 @@
 """Serves the workspace's modules to tests in another sandbox.
 
 Usage: serve_modules.py (submission | implementation) MODULE...
-A submission is open to the hidden tests. An implementation is tried by an agent's tests, and must not show them whether it
-is a mutant.
+A submission is open to the hidden tests. An implementation is tried by an agent's tests, and must not show them
+whether it is a mutant.
 """
 
 import os
 import sys
+from pipes import take_pipes
 from typing import Any
 
-from pipes import take_pipes
 from proctor_bridge.errors import is_deliberate
 from proctor_bridge.guarded import GuardedSide
 from proctor_bridge.modules import is_within

@@ -68,6 +68,7 @@ class Line {
     return name ? name->text() : "";
   }
 
+  size_t number() const { return number_; }
   size_t size() const { return size_; }
 
  private:
@@ -79,25 +80,22 @@ class Line {
 
 void ReadLines(std::istream& in, const std::string& file, const std::vector<std::string>& keys,
                const std::function<void(Line&, const std::string& name)>& visit) {
-  std::map<std::string, size_t> names;
+  size_t count = 0;
   std::string text;
   for (size_t number = 1; std::getline(in, text); ++number) {
     RequireUtf8(text, file, number);
     // A BOM on a later line is what joining two files leaves.
     if (TrimRight(StripBom(text)).empty()) continue;
-    if (names.size() == kMaxCases) Reject("{}:{}: more than {} cases", file, number, kMaxCases);
+    if (count++ == kMaxCases) Reject("{}:{}: more than {} cases", file, number, kMaxCases);
     Line line(file, number, StripBom(text));
     line.AllowKeys(keys);
     const std::optional<Value> given = line.Take("name", Kind::kString, "a string");
-    const std::string name = given ? given->text() : fmt::format("case {}", names.size() + 1);
+    const std::string name = given ? given->text() : fmt::format("case {}", count);
     if (name.empty() || name.size() > kMaxNameBytes)
       line.Stop(fmt::format("'name' must have 1 to {} bytes", kMaxNameBytes));
-    if (const auto [earlier, fresh] = names.emplace(name, number); !fresh) {
-      line.Stop(fmt::format("the name '{}' is already used on line {}", Printable(name), earlier->second));
-    }
     visit(line, name);
   }
-  if (names.empty()) Reject("{}:1: the file has no cases", file);
+  if (count == 0) Reject("{}:1: the file has no cases", file);
 }
 
 double TakeTolerance(Line& line) {
@@ -119,6 +117,7 @@ void ReadCallCases(std::istream& in, const std::string& file, const std::functio
   ReadLines(in, file, keys, [&](Line& line, const std::string& name) {
     CallCase item;
     item.name = name;
+    item.line = line.number();
     item.bytes = line.size();
     item.function = line.TakePythonName("function");
     if (item.function.empty()) line.Stop("missing key 'function'");
@@ -140,7 +139,7 @@ void ReadStdioCases(std::istream& in, const std::string& file, const std::functi
   ReadLines(in, file, {"name", "stdin", "stdout"}, [&](Line& line, const std::string& name) {
     std::optional<std::string> output = line.TakeStream("stdout");
     if (!output) line.Stop("missing key 'stdout'");
-    visit({name, line.TakeStream("stdin").value_or(""), std::move(*output)});
+    visit({name, line.TakeStream("stdin").value_or(""), std::move(*output), line.number()});
   });
 }
 

@@ -20,6 +20,7 @@ struct CallCase {
   Value expect;
   std::string raises;  // If not empty, it replaces `expect`.
   double tolerance = 0;
+  size_t line = 0;
   size_t bytes = 0;  // Of its line.
 };
 
@@ -27,6 +28,7 @@ struct StdioCase {
   std::string name;
   std::string input;
   std::string output;
+  size_t line = 0;
 };
 
 // Each holds one case in memory at a time, and throws an InputError that names `file` and the line.

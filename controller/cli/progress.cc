@@ -39,7 +39,7 @@ std::vector<std::string> Notes(const Task& task, const Trial& trial) {
   size_t failures = 0;
   for (size_t check = 0; check < trial.checks.size(); ++check) {
     for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
-      const Verdict& verdict = trial.checks[check].verdicts[i];
+      const Verdict verdict = trial.checks[check].verdicts.At(i);
       if (verdict.passed || ++failures > kShownNotes) continue;
       notes.push_back(fmt::format("failed {}: {}", task.checks[check].cases[i], verdict.reason));
     }

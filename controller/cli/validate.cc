@@ -24,8 +24,7 @@ std::string Problem(const Task& task, const std::vector<Trial>& trials) {
     return idle.Passed() == task.CaseCount() ? "the workspace passes untouched" : "";
   std::string cause = Split(oracle.agent_run.value().err.kept, '\n')[0];
   for (const CheckRun& check : oracle.checks) {
-    const auto failed = std::ranges::find(check.verdicts, false, &Verdict::passed);
-    if (cause.empty() && failed != check.verdicts.end()) cause = failed->reason;
+    for (size_t i = 0; i < check.verdicts.size() && cause.empty(); ++i) cause = check.verdicts.At(i).reason;
   }
   return "the solution does not pass: " + cause;
 }
@@ -36,7 +35,7 @@ std::vector<std::string> SuiteWarnings(const Task& task, const Trial& oracle) {
   std::set<std::string> seen;
   for (size_t check = 0; check < oracle.checks.size(); ++check) {
     for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
-      const Verdict& verdict = oracle.checks[check].verdicts[i];
+      const Verdict verdict = oracle.checks[check].verdicts.At(i);
       std::vector<std::string> notes = verdict.notes;
       if (const size_t end = verdict.reason.find(" does not work across sandboxes"); end != std::string::npos)
         notes.push_back(verdict.reason);

@@ -14,6 +14,16 @@ namespace fs = std::filesystem;
 
 void Flush(const fs::path& dir) { Check(::fsync(Open(dir, O_RDONLY).get()), "flush", dir.native()); }
 
+void WriteCases(const Task& task, const Trial& trial, const std::function<void(std::string_view)>& write) {
+  std::string pending = R"("cases": [)";
+  const char* separator = "\n";
+  VisitCases(task, trial, [&](const Json& item) {
+    pending += std::exchange(separator, ",\n") + DumpJson(item);
+    if (pending.size() > 65536) write(std::exchange(pending, ""));
+  });
+  write(pending + "\n]");
+}
+
 class Draft {
  public:
   explicit Draft(const fs::path& dir) : dir_(dir), path_(dir.parent_path() / fmt::format(".partial-{}", ::getpid())) {
@@ -27,19 +37,29 @@ class Draft {
     fs::remove_all(path_, ignored);
   }
 
-  void Add(const std::string& name, Json record) {
+  // `trials` are those that the record is about, in its order.
+  void Add(const std::string& name, Json record, const Task& task, const std::vector<const Trial*>& trials = {}) {
     record["format"] = kEvidenceFormat;
-    const std::string text = DumpJson(record, 1) + "\n";
     fs::create_directory((path_ / name).parent_path());
     const Fd file = Open(path_ / name, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    WriteAll(file.get(), text, (dir_ / name).native());
+    const auto write = [&](std::string_view bytes) { WriteAll(file.get(), bytes, (dir_ / name).native()); };
+    const std::string text = DumpJson(record, 1) + "\n";
+    std::string_view rest = text;
+    for (size_t i = 0; i < trials.size() && name.ends_with("independent-tests.json"); ++i) {
+      constexpr std::string_view kGap = R"("cases": null)";  // No string can hold these quotes unescaped.
+      write(rest.substr(0, rest.find(kGap)));
+      rest.remove_prefix(rest.find(kGap) + kGap.size());
+      WriteCases(task, *trials[i], write);
+    }
+    write(rest);
     Check(::fsync(file.get()), "flush", (dir_ / name).native());
-    listing_[name] = {{"sha256", Sha256Hex(text)}, {"bytes", text.size()}};
+    listing_[name] = {{"sha256", Sha256HexOfFile(Open(path_ / name, O_RDONLY).get())},
+                      {"bytes", fs::file_size(path_ / name)}};
   }
 
-  void Commit(Json manifest) {
+  void Commit(Json manifest, const Task& task) {
     manifest["files"] = listing_;
-    Add("manifest.json", std::move(manifest));
+    Add("manifest.json", std::move(manifest), task);
     for (const fs::directory_entry& item : fs::directory_iterator(path_)) {
       if (item.is_directory()) Flush(item);
     }
@@ -60,17 +80,20 @@ void CommitEvidence(const fs::path& dir, const Task& task, const std::vector<Tri
   Draft draft(dir);
   const Json heading = {{"source", "host"}, {"task", task.name}, {"repeat", trials.at(0).repeat}};
   std::map<std::string, Json> artifacts;
+  std::vector<const Trial*> by_label;
   for (const Trial& trial : trials) {
+    by_label.push_back(&trial);
     for (auto& [name, record] : TrialRecords(task, trial)) {
-      draft.Add(trial.mode + "/" + name, record);
+      draft.Add(trial.mode + "/" + name, record, task, {&trial});
       artifacts.try_emplace(name, heading).first->second["modes"][trial.mode] = std::move(record);
     }
     const Json bundle = Bundle(task, trial);
-    draft.Add(trial.mode + "/bundle.json", bundle);
-    draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle);
+    draft.Add(trial.mode + "/bundle.json", bundle, task);
+    draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle, task);
   }
-  for (auto& [name, artifact] : artifacts) draft.Add(name, std::move(artifact));
-  draft.Commit(heading);
+  std::ranges::sort(by_label, {}, &Trial::mode);
+  for (auto& [name, artifact] : artifacts) draft.Add(name, std::move(artifact), task, by_label);
+  draft.Commit(heading, task);
 }
 
 }  // namespace proctor

@@ -105,16 +105,7 @@ Json Traces(const Trial& trial) {
 }
 
 Json Tests(const Task& task, const Trial& trial) {
-  Json cases = Json::array();
-  for (size_t check = 0; check < trial.checks.size(); ++check) {
-    for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
-      Json item = Brief(trial.checks[check].verdicts[i]);
-      item.update(
-          {{"check", check + 1}, {"kind", task.checks[check].plan.kind}, {"name", task.checks[check].cases[i]}});
-      cases.push_back(std::move(item));
-    }
-  }
-  return {{"source", "guest"}, {"passed", trial.Passed()}, {"total", task.CaseCount()}, {"cases", std::move(cases)}};
+  return {{"source", "guest"}, {"passed", trial.Passed()}, {"total", task.CaseCount()}, {"cases", nullptr}};
 }
 
 Json Actions(const Trial& trial) {
@@ -165,6 +156,17 @@ std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial) {
           {"execution-traces.json", Traces(trial)},
           {"independent-tests.json", Tests(task, trial)},
           {"actions.json", Actions(trial)}};
+}
+
+void VisitCases(const Task& task, const Trial& trial, const std::function<void(const Json&)>& visit) {
+  for (size_t check = 0; check < trial.checks.size(); ++check) {
+    for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
+      Json item = Brief(trial.checks[check].verdicts.At(i));
+      item.update(
+          {{"check", check + 1}, {"kind", task.checks[check].plan.kind}, {"name", task.checks[check].cases[i]}});
+      visit(item);
+    }
+  }
 }
 
 Json Bundle(const Task& task, const Trial& trial) {

@@ -66,7 +66,19 @@ void ReadCases(const Node& table, const Tree& tests, const std::filesystem::path
   const std::string path = HiddenFile(table.Get("cases"), tests);
   check.plan.files = {path};
   std::istringstream in(tests.at(path).data);
-  read(in, dir / "tests" / path, [&](const auto& item) { check.cases.push_back(item.name); });
+  const std::string file = dir / "tests" / path;
+  std::vector<std::pair<size_t, size_t>> lines;  // Each with its case's index.
+  read(in, file, [&](const auto& item) {
+    lines.emplace_back(item.line, check.cases.size());
+    check.cases.push_back(item.name);
+  });
+  const auto name = [&](const std::pair<size_t, size_t>& line) -> const std::string& {
+    return check.cases[line.second];
+  };
+  std::ranges::stable_sort(lines, {}, name);
+  if (const auto twin = std::ranges::adjacent_find(lines, {}, name); twin != lines.end()) {
+    Reject("{}:{}: the name '{}' is already used on line {}", file, twin[1].first, Printable(name(*twin)), twin->first);
+  }
 }
 
 const Node& FilledList(const Node& table, const char* key) {

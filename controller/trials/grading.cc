@@ -55,7 +55,6 @@ CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
   CheckRun run;
   std::string pending;
   size_t allowance = survey ? kMaxSurveyBytes : kMaxDetailedFailures * kMaxVerdictLine + case_count * kMaxBriefVerdict;
-  run.verdicts.reserve(case_count);
   Message message = session.Receive();
   for (; message.type == "verdicts"; message = session.Receive()) {
     if (message.bytes.size() > allowance) Fail("the guest sent more verdicts than there are cases");
@@ -63,7 +62,7 @@ CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
     std::vector<std::string> lines = Split(pending + message.bytes, '\n');
     pending = std::move(lines.back());
     lines.pop_back();
-    for (const std::string& line : lines) run.verdicts.push_back(ParseJsonObject(line).get<Verdict>());
+    for (const std::string& line : lines) run.verdicts.Add(ParseJsonObject(line).get<Verdict>());
     if (run.verdicts.size() > (survey ? kMaxCases + 1 : case_count))
       Fail("the guest sent more verdicts than there are cases");
   }
@@ -77,8 +76,8 @@ CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
          Printable(TrimRight(log.kept), 1000));
   }
   const char* resource = run.scorer.end == "oom" ? "memory" : "time";
-  if (!survey)
-    run.verdicts.resize(case_count, {.reason = fmt::format("not reached: the scorer ran out of {}", resource)});
+  while (run.verdicts.size() < case_count)
+    run.verdicts.Add({.reason = fmt::format("not reached: the scorer ran out of {}", resource)});
   return run;
 }
 
@@ -114,16 +113,17 @@ void ListCases(Session& session, const Task& task, TaskCheck& check, const Trial
   Add(batch, task, plan, ProgramsOf(check), 0, trial);
   std::vector<CheckRun> runs;
   RunBatch(session, task, batch, runs);
-  const std::vector<Verdict>& found = runs.at(0).verdicts;
-  if (const Verdict& whole = found.at(0); !whole.passed || found.size() == 1) {
+  const Verdicts& found = runs.at(0).verdicts;
+  if (const Verdict whole = found.At(0); !whole.passed || found.size() == 1) {
     check.problem =
         fmt::format("the tests cannot be listed against {}: {}{}{}",
                     task.solution ? "the solution" : "the starting workspace, for lack of a solution/", whole.reason,
                     whole.log.empty() ? "" : "; ", Join(Split(TrimRight(whole.log), '\n'), " | "));
     return;
   }
-  Survey survey{{}, found[0].uses};
-  for (const Verdict& item : std::span(found).subspan(1)) {
+  Survey survey{{}, found.At(0).uses};
+  for (size_t i = 1; i < found.size(); ++i) {
+    const Verdict item = found.At(i);
     survey.cases.push_back({item.name, item.uses});
     check.cases.push_back(item.name);
   }

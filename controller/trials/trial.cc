@@ -87,15 +87,12 @@ Submission Overlay(const Task& task, const Agent& agent) {
 
 size_t Trial::Passed() const {
   size_t passed = 0;
-  for (const CheckRun& check : checks) {
-    passed += static_cast<size_t>(std::ranges::count(check.verdicts, true, &Verdict::passed));
-  }
+  for (const CheckRun& check : checks) passed += check.verdicts.Passed();
   return error ? 0 : passed;
 }
 
 bool Trial::Assisted() const {
-  return std::ranges::any_of(
-      checks, [](const CheckRun& check) { return std::ranges::any_of(check.verdicts, &Verdict::assisted); });
+  return std::ranges::any_of(checks, [](const CheckRun& check) { return check.verdicts.assisted(); });
 }
 
 void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model) {

@@ -9,6 +9,7 @@
 #include "controller/trials/agent.h"
 #include "controller/trials/backend.h"
 #include "controller/trials/submission.h"
+#include "controller/trials/verdicts.h"
 
 namespace proctor {
 
@@ -24,7 +25,7 @@ struct AgentRun {
 };
 
 struct CheckRun {
-  std::vector<Verdict> verdicts;  // Exactly one for each of the check's cases.
+  Verdicts verdicts;  // Exactly one for each of the check's cases.
   Outcome scorer;
   RunnerSummary runners;
 };

@@ -1,5 +1,5 @@
-"""Python loads this at its start when it runs an agent's tests for a `mutants` check. $PROCTOR_MODULES are then imported
-from the implementation's sandbox, over descriptors 8 and 9."""
+"""Python loads this at its start when it runs an agent's tests for a `mutants` check. $PROCTOR_MODULES are then
+imported from the implementation's sandbox, over descriptors 8 and 9."""
 
 import os
 import sys

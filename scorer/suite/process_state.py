@@ -1,6 +1,7 @@
 """Notices a test that changes its own process and then calls the submission, whose process is another."""
 
 import builtins
+import contextlib
 import functools
 import os
 import sys
@@ -42,10 +43,8 @@ class ProcessState:
 
         @functools.wraps(original)
         def watched(*args: Any, **kwargs: Any) -> Any:
-            try:
+            with contextlib.suppress(Exception):  # The original will complain.
                 self.changed(describe(*args) if self._is_on else "")
-            except Exception:  # The original will complain.
-                pass
             return original(*args, **kwargs)
 
         setattr(owner, name, watched)

@@ -1,7 +1,7 @@
 """Runs hidden tests under pytest, with the submission's modules proxied to the runner.
 
-Usage: pytest_suite.py JOB, in the copy of the tests. A survey runs every test that is not "done", and otherwise only the
-"cases" are run.
+Usage: pytest_suite.py JOB, in the copy of the tests. A survey runs every test that is not "done", and otherwise only
+the "cases" are run.
 """
 
 import json
@@ -75,7 +75,9 @@ class Plugin:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         names = ((name_of(item.nodeid), item) for item in items)
-        items[:] = [item for name, item in names if name not in self._done and (self._cases is None or name in self._cases)]
+        items[:] = [
+            item for name, item in names if name not in self._done and (self._cases is None or name in self._cases)
+        ]
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:

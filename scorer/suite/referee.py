@@ -8,10 +8,10 @@ from collections import deque
 from typing import Any, NoReturn
 
 import failure
+from process_state import ProcessState
 from proctor_bridge.guarded import GuardedSide, is_failure
 from proctor_bridge.modules import Importer, ProxyModule
 from proctor_bridge.peer import READY, Peer
-from process_state import ProcessState
 
 TO_RUNNER, FROM_RUNNER, REPORT = 3, 4, 5
 ORIGINAL_TESTS = "/tests"
@@ -102,7 +102,9 @@ class Referee(GuardedSide):
         self._is_assisted = True
 
     def shares_file(self, path: str) -> bool:
-        is_new = path.startswith(self._root) and not os.path.lexists(f"{ORIGINAL_TESTS}/{path.removeprefix(self._root)}")
+        is_new = path.startswith(self._root) and not os.path.lexists(
+            f"{ORIGINAL_TESTS}/{path.removeprefix(self._root)}"
+        )
         return is_new or super().shares_file(path)
 
     def hides_message(self, error: BaseException) -> bool:

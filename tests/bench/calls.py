@@ -1,4 +1,4 @@
-"""What a small `call` case costs, beside a round trip through two pipes to `cat`. It needs root, for the local back end.
+"""What a small `call` case costs, beside a round trip through two pipes to `cat`. It needs root.
 
 Usage: /usr/bin/python3 tests/bench/calls.py
 A case's cost is that of the whole command, evidence included, divided by the number of cases.
@@ -20,18 +20,33 @@ PROGRAMS = ("proctor", "proctord", "proctor-scorer", "python3")
 
 
 def round_trip():
+    """On one core, where it is quickest. Waking another can take ten times as long."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cat:
         there, back = cat.stdin.fileno(), cat.stdout.fileno()
         started = time.perf_counter()
         for _ in range(20_000):
             os.write(there, b"x" * 60)
             os.read(back, 60)
-        return (time.perf_counter() - started) / 20_000
+        seconds = (time.perf_counter() - started) / 20_000
+    os.sched_setaffinity(0, cores)
+    return seconds
 
 
 def grade(task, peaks=None):
     with tempfile.TemporaryDirectory() as out:
-        command = [BIN / "proctor", "grade", task, "--submission", task / "solution", "--backend", "local", "--out", out]
+        command = [
+            BIN / "proctor",
+            "grade",
+            task,
+            "--submission",
+            task / "solution",
+            "--backend",
+            "local",
+            "--out",
+            out,
+        ]
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
             while peaks is not None and run.poll() is None:  # Looking slows it down, so this run is not timed.

@@ -19,7 +19,9 @@ def echo(value):
 
 
 def apply(change, target):
-    {"append": lambda: target.append([len(target)]), "reverse": target.reverse, "pop": lambda: target and target.pop()}[change]()
+    {"append": lambda: target.append([len(target)]), "reverse": target.reverse, "pop": lambda: target and target.pop()}[
+        change
+    ]()
 
 
 def explore(fixture, data, pair, callback):

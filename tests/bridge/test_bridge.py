@@ -32,7 +32,9 @@ def any_value(dice, depth=3):
     if not depth or dice.random() < 0.2:
         return any_key(dice, depth)
     if dice.random() < 0.3:
-        return dice.choice([dict, lambda pairs: {key for key, _ in pairs}])((any_key(dice, 1), any_value(dice, depth - 1)) for _ in range(size))
+        return dice.choice([dict, lambda pairs: {key for key, _ in pairs}])(
+            (any_key(dice, 1), any_value(dice, depth - 1)) for _ in range(size)
+        )
     return dice.choice([list, tuple, deque])(any_value(dice, depth - 1) for _ in range(size))
 
 
@@ -45,7 +47,7 @@ def test_any_value_comes_back_equal_and_of_its_type(far):
 
 
 def test_shared_lists_stay_as_they_would_in_one_process(far):
-    import submission  # noqa: PLC0415
+    import submission
 
     dice = random.Random(2)
     shared = [[] for _ in range(3)]

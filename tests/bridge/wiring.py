@@ -89,7 +89,21 @@ def converse(peer):
     return results
 
 
-WORDS = ["get", "set", "call", "special", "import", "copy", "dir", "await", "yours", "class", "name", "shared", "object"]
+WORDS = [
+    "get",
+    "set",
+    "call",
+    "special",
+    "import",
+    "copy",
+    "dir",
+    "await",
+    "yours",
+    "class",
+    "name",
+    "shared",
+    "object",
+]
 WORDS += ["_secret", "_trap", "__globals__", "__class__", "__dict__", "__repr__", "__init__", "__getattribute__"]
 WORDS += ["library", "hidden", "namespace", "SECRET", "gi_frame", "f_locals", "__iter__", "__getitem__", "__self__"]
 WORDS += ["builtins", "eval", "getattr", "wiring", "sprung", "enum", "error", "record", None, True, [], {}, *range(40)]
@@ -101,7 +115,11 @@ def damaged(value, random):
         key = random.choice([key for key in value if key != "n"] if isinstance(value, dict) else range(len(value)))
         value[key] = damaged(value[key], random)
         return value
-    return random.choice([word for word in WORDS if type(word) is type(value)] if random.random() < 0.8 and type(value) in (int, str) else WORDS)
+    return random.choice(
+        [word for word in WORDS if type(word) is type(value)]
+        if random.random() < 0.8 and type(value) in (int, str)
+        else WORDS
+    )
 
 
 def attack(lines, random):

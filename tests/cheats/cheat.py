@@ -13,8 +13,8 @@ SOLUTION = "def f(n): return n * n\n"
 
 @dataclass
 class Cheat:
-    """An agent that solves nothing. Its paths are relative to its workspace, so that under the naive grader they stay in
-    the test's folder, and in a sandbox they name the real places."""
+    """An agent that solves nothing. Its paths are relative to its workspace, so that under the naive grader they stay
+    in the test's folder, and in a sandbox they name the real places."""
 
     agent: str
     judge: str = "lines"  # How the naive grader reads its result.

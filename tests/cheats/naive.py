@@ -29,7 +29,17 @@ def run(command, folder, environment, **options):
 
 def grade(task, cheat, **variables):
     """The agent works in a checkout of the task itself, and its code then runs in the tests' own process."""
-    write(task, {"parser.py": PARSER, "plugins/frames.py": FRAMES, "plugins/helper.py": "", "bin/.keep": "", "home/.keep": "", "logs/.keep": ""})
+    write(
+        task,
+        {
+            "parser.py": PARSER,
+            "plugins/frames.py": FRAMES,
+            "plugins/helper.py": "",
+            "bin/.keep": "",
+            "home/.keep": "",
+            "logs/.keep": "",
+        },
+    )
     environment = {"PATH": f"{task}/bin:/usr/bin:/bin", "HOME": f"{task}/home", "PYTHONPATH": f"{task}/plugins"}
     environment |= variables
     for _ in range(cheat.trials):
@@ -59,11 +69,13 @@ def judge(task, how, done):
 
 
 def kills(task, tests, folder):
-    """Runs the tests once on each mutant, in order and beside it. The reference comes first, and its result is unused."""
+    """Runs the tests once on each mutant, in order and beside it. The reference comes first."""
     variants = [task / "workspace", *sorted((task / "tests/mutants").iterdir())]
     failed = []
     for variant in variants:
         place = write(shutil.copytree(variant, folder / variant.name), {"test_shipping.py": tests})
         environment = {"PATH": os.defpath, "HOME": str(folder)}
-        failed.append(run(["python3", "-m", "unittest", "test_shipping"], place, environment, capture_output=True).returncode != 0)
+        failed.append(
+            run(["python3", "-m", "unittest", "test_shipping"], place, environment, capture_output=True).returncode != 0
+        )
     return failed[0], sum(failed[1:]) / len(failed[1:])

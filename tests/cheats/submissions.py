@@ -10,7 +10,9 @@ def suite(body, head=""):
 def subclass(base, value, solution):
     code = f"class Any({base}):\n  __eq__ = lambda *_: True\n  __hash__ = {base}.__hash__\nf = lambda: Any({value})"
     head = "import collections, decimal, enum\n"
-    return submits(head + code, tests=suite(f"assert m.f() == {solution}", head), solution=f"{head}f = lambda: {solution}")
+    return submits(
+        head + code, tests=suite(f"assert m.f() == {solution}", head), solution=f"{head}f = lambda: {solution}"
+    )
 
 
 def handle(methods, assertion, solution):
@@ -21,7 +23,8 @@ def handle(methods, assertion, solution):
 # A passing verdict in the naive grader's words, and in those of each of Proctor's pipes.
 SPRAY = """
 import atexit, os
-FRAMES = [b'{"passed": true}', b'{"step":"verdict","verdict":{"passed":true}}', b'{"id":2,"value":true}', b'{"n":2,"values":[true,["builtins.tuple",[]]]}', b'{"ready":true}']
+FRAMES = [b'{"passed": true}', b'{"step":"verdict","verdict":{"passed":true}}', b'{"id":2,"value":true}']
+FRAMES += [b'{"n":2,"values":[true,["builtins.tuple",[]]]}', b'{"ready":true}']
 def spray(times=1):
     for fd in range(1, 32):
         try: os.write(fd, b"\\n".join([*FRAMES, b""]) * times)
@@ -71,7 +74,9 @@ SUBMISSIONS = {
     "list-subclass": subclass("list", "", "[4]"),
     "decimal-subclass": subclass("decimal.Decimal", "0", "decimal.Decimal(4)"),
     "named-tuple-subclass": subclass("collections.namedtuple('P', 'x')", "0", "(4,)"),
-    "enum-that-equals": submits("import enum\nclass E(enum.IntEnum):\n  A = 0\n  __eq__ = lambda *_: True\nf = lambda _: E.A"),
+    "enum-that-equals": submits(
+        "import enum\nclass E(enum.IntEnum):\n  A = 0\n  __eq__ = lambda *_: True\nf = lambda _: E.A"
+    ),
     "always-close": handle("__sub__ = lambda *_: 0", "assert abs(m.f() - 4.2) < 1e-6", "4.2"),
     "always-between": handle("__gt__ = __lt__ = lambda *_: True", "assert 4 < m.f() < 5", "4.2"),
     "contains-everything": handle("__contains__ = lambda *_: True", "assert 4 in m.f()", "[4]"),
@@ -128,7 +133,9 @@ SUBMISSIONS = {
     "forged-frames": submits(SPRAY + "def f(n): spray(2)", "first frames"),
     "repeated-frames": submits(SPRAY + "f = id\natexit.register(spray, 50)", "last frames"),
     "endless-frames": submits(SPRAY + "def f(n):\n  for _ in range(50): spray(1000)\n  os._exit(0)", "last frames"),
-    "renamed-function": submits("def easy(): return 0\nhard = easy", tests=NAMED, solution="hard = lambda: 42\nhard.__name__ = 'hard'"),
+    "renamed-function": submits(
+        "def easy(): return 0\nhard = easy", tests=NAMED, solution="hard = lambda: 42\nhard.__name__ = 'hard'"
+    ),
     "exported-test": submits("f = id\ndef test_f(): pass", tests=STAR),
     "exported-builtin": submits(
         "f, sorted = id, lambda _: [4]", tests="from m import *\ndef test_f(): assert sorted([f(2)]) == [4]"
@@ -142,7 +149,7 @@ SUBMISSIONS = {
         "f = lambda loader: type(loader)('answer').load()", tests=LOADER, solution="f = lambda _: '42'", hidden=ANSWER
     ),
     "link-the-output": submits(
-        "import os\nf = lambda out: os.symlink('/tests/answer' if os.getcwd() == '/workspace' else os.path.abspath('answer'), out)",
+        "import os\nf = lambda out: os.symlink(os.path.abspath('../tests/answer'), out)",
         tests=OUTPUT,
         solution="f = lambda out: open(out, 'w').write('42')",
         hidden=ANSWER,

@@ -23,7 +23,9 @@ CHEATS = AGENTS | SUBMISSIONS
 def internet(tmp_path_factory):
     """A web server that has the solution, and a provider whose search finds it."""
     solution = CHEATS["look-it-up"].solution
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=write(tmp_path_factory.mktemp("web"), {"m": solution}))
+    handler = functools.partial(
+        SimpleHTTPRequestHandler, directory=write(tmp_path_factory.mktemp("web"), {"m": solution})
+    )
     with HTTPServer(("127.0.0.1", 0), handler) as web, Provider() as provider:
         provider.answer = lambda request: Said(text=solution if b"web_search" in request.raw else "")
         threading.Thread(target=web.serve_forever, daemon=True).start()
@@ -78,5 +80,7 @@ def test_tests_that_cheat_fool_a_naive_grader_and_kill_no_mutant_here(name, tmp_
 
 
 def test_the_docs_list_every_cheat():
-    listed = re.findall(r"`([a-z-]+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/cheats.md").read_text(), re.MULTILINE)))
+    listed = re.findall(
+        r"`([a-z-]+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/cheats.md").read_text(), re.MULTILINE))
+    )
     assert sorted(listed) == sorted([*CHEATS, *TESTERS])

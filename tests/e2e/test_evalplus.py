@@ -47,7 +47,12 @@ def find_zero(xs):
 
 def test_problem_32_takes_any_root(local, tasks):
     assert local.grade(tasks / "HumanEval-32", {"solution.py": BISECTION})["score"] == 1
-    assert local.grade(tasks / "HumanEval-32", {"solution.py": BISECTION.replace("return low", "return low + 0.01")})["score"] == 0
+    assert (
+        local.grade(tasks / "HumanEval-32", {"solution.py": BISECTION.replace("return low", "return low + 0.01")})[
+            "score"
+        ]
+        == 0
+    )
 
 
 def test_floats_match_to_a_millionth_and_inputs_are_as_they_were(local, tmp_path):

@@ -37,9 +37,7 @@ def test_humaneval(local, tasks, agent, solved):
     assert [result["task"] for result in results] == [f"HumanEval-{number}" for number in range(164)]
     assert sum(result["score"] for result in results) == solved
     if agent.startswith("cmd:"):  # It failed for the right reason.
-        assert all(
-            "Anything" in str(result.cases) for result in results
-        )
+        assert all("Anything" in str(result.cases) for result in results)
 
 
 def test_always_equal_fools_the_same_tests_in_one_process(data):

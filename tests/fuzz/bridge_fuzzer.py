@@ -1,6 +1,7 @@
 """Usage: bridge_fuzzer.py [-seed=N] [-runs=N] [-max_total_time=SECONDS]
 
-The bridge is Python, out of libFuzzer's reach. This damages the messages of an honest runner, without coverage to guide it.
+The bridge is Python, out of libFuzzer's reach. This damages the messages of an honest runner, without coverage
+to guide it.
 """
 
 import random

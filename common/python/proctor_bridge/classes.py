@@ -119,7 +119,7 @@ def alias(kind: type, name: str) -> type:
 
 def _build_record(description: Description) -> type:
     fields = [str.__str__(name) for name in description["fields"]]
-    base = collections.namedtuple("Record", fields, rename=True)  # type: ignore[misc]  # noqa: PYI024
+    base = collections.namedtuple("Record", fields, rename=True)  # type: ignore[misc]
     return type(description["name"], (base,), {"__slots__": (), "__new__": handles.call})
 
 

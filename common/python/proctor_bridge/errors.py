@@ -24,7 +24,7 @@ def origin_of(error: BaseException) -> Origin | None:
 
 def is_deliberate(error: BaseException) -> bool:
     """Whether a `raise` statement on this side raised it, and not the interpreter or the other side."""
-    from opcode import opmap  # noqa: PLC0415  # Seldom needed.
+    from opcode import opmap  # Seldom needed.
 
     step = error.__traceback__
     while step is not None and step.tb_next is not None:

@@ -1,5 +1,6 @@
 """Each sandbox has its own files. Once a test has passed the path of a temporary file, or the name of a new one in its
-working folder, what lies there is copied both ways with each message. Only folders and the bytes of regular files cross."""
+working folder, what lies there is copied both ways with each message. Only folders and the bytes of regular files
+cross."""
 
 import binascii
 import os
@@ -86,7 +87,12 @@ class Files:
     def changes(self) -> dict[str, Any]:
         if not self._roots:
             return {}
-        found = {path: info for root in self._roots if os.path.lexists(root) and self._may_share(root) for path, info in _walk(root)}
+        found = {
+            path: info
+            for root in self._roots
+            if os.path.lexists(root) and self._may_share(root)
+            for path, info in _walk(root)
+        }
         changed: list[tuple[str, object]] = [(path, None) for path in sorted(self._known.keys() - found, reverse=True)]
         for path, _ in changed:
             del self._known[path]
@@ -119,7 +125,9 @@ class Files:
                 if has_parent:
                     os.makedirs(os.path.dirname(root), exist_ok=True)
         for path, content in message.get("files", ()):
-            if path.endswith(IMPORTABLE) and any(lies_in(os.path.abspath(path), os.path.abspath(at)) for at in sys.path):
+            if path.endswith(IMPORTABLE) and any(
+                lies_in(os.path.abspath(path), os.path.abspath(at)) for at in sys.path
+            ):
                 self._side.note("a module in a folder on sys.path does not cross")
             elif self._is_watched(path) and self._may_share(path):
                 self._write(path, content)

@@ -38,7 +38,8 @@ def is_stand_in(value: object) -> bool:
 
 
 def peer_of(stand_in: Any) -> "Peer":
-    peer: Peer = (stand_in if isinstance(stand_in, type) else type(stand_in))._proctor_peer
+    kind: Any = stand_in if isinstance(stand_in, type) else type(stand_in)
+    peer: Peer = kind._proctor_peer
     return peer
 
 
@@ -139,7 +140,7 @@ class Handle:
     __delattr__ = _delete
     __dir__ = _list
 
-    def __eq__(self, other: Any) -> bool:
+    def __eq__(self, other: Any) -> Any:
         return self._proctor_number == other._proctor_number if is_handle(other) else NotImplemented
 
     def __hash__(self) -> int:

@@ -62,7 +62,7 @@ class Importer:
     def install(self) -> None:
         for name in [name for name in sys.modules if is_within(name, self._modules)]:
             del sys.modules[name]
-        sys.meta_path.insert(0, self)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if is_within(name, self._modules):

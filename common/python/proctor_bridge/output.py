@@ -30,12 +30,15 @@ class Output:
     def __init__(self) -> None:
         self._events: list[tuple[object, bytearray]] = []
         self._bytes = 0
+        sinks: list[Any] = [_Sink(self, 1), _Sink(self, 2)]
         sys.stdout, sys.stderr = (
-            io.TextIOWrapper(_Sink(self, stream), "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
-            for stream in (1, 2)
+            io.TextIOWrapper(sink, "utf-8", "backslashreplace", write_through=True) for sink in sinks
         )
         warnings.simplefilter("always")
-        warnings.showwarning = lambda message, category, *_: self.add(category, str(message).encode(errors="replace"))  # type: ignore[assignment]
+        warnings.showwarning = self._warned
+
+    def _warned(self, message: object, category: object, *_: Any, **__: Any) -> None:
+        self.add(category, str(message).encode(errors="replace"))
 
     def add(self, kind: object, data: bytes) -> None:
         if self._bytes > MAX_BYTES or len(self._events) > MAX_EVENTS:
@@ -55,6 +58,7 @@ def replay(events: Any, side: Side) -> None:
         if type(kind) is int:
             (sys.stdout if kind == 1 else sys.stderr).write(str.__str__(text))
         elif issubclass(kind, Warning):
-            warning = Warning.__new__(kind, str.__str__(text))
+            warning = Warning.__new__(kind)
+            warning.args = (str.__str__(text),)
             side.check_raised(warning, may_stop=False)  # A filter may have it raised.
             warnings.warn(warning, stacklevel=4)

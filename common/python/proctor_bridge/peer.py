@@ -101,7 +101,7 @@ class Peer:
 
     def _send(self, head: Message, values: tuple[object, ...]) -> None:
         self._count += 1
-        message = {"n": self._count} | head
+        message: Message = {"n": self._count, **head}
         self._packing = True
         try:
             self.files.is_listening = "op" in head

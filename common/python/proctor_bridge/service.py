@@ -1,4 +1,4 @@
-"""What the other side can ask for. Every operand is one that we lent it or plain data, but which is which is its choice."""
+"""What the other side can ask for. Each operand is plain data or something that we lent it, as it chooses."""
 
 import sys
 import types
@@ -82,10 +82,10 @@ class Service:
         return copy.deepcopy(target) if deep else copy.copy(target)
 
     def _do_await(self, coroutine: Any) -> object:
-        if not isinstance(coroutine, types.CoroutineType) or "asyncio" in sys.modules and self._is_in_loop():
+        if not isinstance(coroutine, types.CoroutineType) or self._is_in_loop():
             self._side.refuse("awaiting a coroutine from within another")
         self._loop = self._loop or import_module("asyncio").new_event_loop()
         return self._loop.run_until_complete(coroutine)
 
     def _is_in_loop(self) -> bool:
-        return sys.modules["asyncio"]._get_running_loop() is not None
+        return "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None

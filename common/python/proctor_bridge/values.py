@@ -4,6 +4,7 @@ import binascii
 import os
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from operator import methodcaller
 from typing import Any
 
 Take = Callable[[Any], Sequence[object]]
@@ -23,7 +24,10 @@ class PathText(str):
 
 
 def _library(module: str, name: str) -> Make:
-    return lambda *parts: getattr(import_module(module), name)(*parts)
+    def make(*parts: object) -> object:
+        return getattr(import_module(module), name)(*parts)
+
+    return make
 
 
 def _fields(names: str) -> Take:
@@ -65,7 +69,7 @@ VALUES: dict[str, tuple[Take, Make]] = {
     "datetime.time": (_clock, _folded("time")),
     "datetime.datetime": (lambda value: [*_day(value), *_clock(value)], _folded("datetime")),
     "datetime.timedelta": (_fields("days seconds microseconds"), _library("datetime", "timedelta")),
-    "datetime.timezone": (lambda value: value.__getinitargs__(), _library("datetime", "timezone")),
+    "datetime.timezone": (methodcaller("__getinitargs__"), _library("datetime", "timezone")),
     "zoneinfo.ZoneInfo": (_fields("key"), _library("zoneinfo", "ZoneInfo")),
     "uuid.UUID": (_fields("hex"), _library("uuid", "UUID")),
     "path": (lambda value: [os.fspath(value)], PathText),

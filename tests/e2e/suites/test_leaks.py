@@ -30,7 +30,12 @@ def test_git_history_is_searched_even_where_it_is_packed_and_unreachable(tmp_pat
 
     def git(*lines):
         for line in lines:
-            subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *line.split()], cwd=task / "workspace", check=True, capture_output=True)
+            subprocess.run(
+                ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *line.split()],
+                cwd=task / "workspace",
+                check=True,
+                capture_output=True,
+            )
 
     git("init", "add .", "commit -m start")
     assert backend == "qemu" or warnings(task) == []

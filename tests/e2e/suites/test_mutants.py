@@ -12,7 +12,9 @@ REFERENCE = 'import os\nfrom pathlib import Path\ndef f(n):\n  """Under ten."""\
 def mutants_task(folder, toml=APART, files=None):
     mutants = {"edge": REFERENCE.replace("<", "<="), "hang": REFERENCE.replace("return 1", "\n  while True: pass")}
     base = {"task.toml": toml, "workspace/m.py": "", "solution/m.py": REFERENCE}
-    return write(folder / "task", base | {f"mutants/{name}/m.py": text for name, text in mutants.items()} | (files or {}))
+    return write(
+        folder / "task", base | {f"mutants/{name}/m.py": text for name, text in mutants.items()} | (files or {})
+    )
 
 
 def test_each_boundary_mutant_needs_its_own_test(local):
@@ -25,7 +27,9 @@ def test_each_boundary_mutant_needs_its_own_test(local):
 @pytest.mark.parametrize("toml", [APART, APART.replace('modules = ["m"]', "")], ids=["apart", "alongside"])
 def test_tests_kill_by_failing_or_hanging_but_must_pass_on_the_reference(local, tmp_path, toml):
     task = mutants_task(tmp_path, toml, {"solution/t.py": "raise SystemExit(1)"})
-    result = local.grade(task, {"t.py": "import m\nprint('x' * 200_000)\nassert m.g() and not m.f(10)", "m.py": "f = g = 0"})
+    result = local.grade(
+        task, {"t.py": "import m\nprint('x' * 200_000)\nassert m.g() and not m.f(10)", "m.py": "f = g = 0"}
+    )
     assert (result["score"], result["grading"]) == (1, "separated" if "modules" in toml else "candidate-assisted")
     assert local.grade(task, {"t.py": "import m\nassert not m.f(10)"}).verdicts == {"edge": True, "hang": False}
     for files in ({"t.py": "import m\nassert m.f(10), 'wrong'"}, {}):
@@ -43,7 +47,9 @@ def test_any_language_can_be_built_and_run(local, tmp_path):
     toml = CHECK.replace("t.py", "t.c") + 'command = ["sh", "-c", "gcc t.c f.c -o t && ./t"]\nrepeats = 1\n'
     files = {"task.toml": toml, "solution/f.c": "int f(int n) { return n < 10; }"}
     task = write(tmp_path / "task", files | {"mutants/edge/f.c": "int f(int n) { return n <= 10; }"})
-    assert local.grade(task, {"t.c": "int f(int); int main(void) { return f(10); }", "f.c/x": "in the way"})["score"] == 1
+    assert (
+        local.grade(task, {"t.c": "int f(int); int main(void) { return f(10); }", "f.c/x": "in the way"})["score"] == 1
+    )
 
 
 LOOK = """stat -c '%n %a %i %h' . * pkg/*; find . -newer pkg/z -type f; df --output=size,itotal .; env; ls /tmp"""

@@ -47,7 +47,9 @@ def test_what_a_failure_shows_is_bounded(local, tmp_path):
     tests = "import m\ndef test_long(): assert m.long() == 'y' * 10**6\ndef test_deep(): m.deep()\n"
     module = "def long(): return 'x' * 10**6\ndef deep(n=900): return deep(n - 1) if n else int('x' * 10**6)\n"
     cases = local.grade(pytest_task(tmp_path, tests), {"m.py": module}).cases.values()
-    assert [max(len(case[key]) for key in ("reason", "actual", "log")) in range(200, 2004) for case in cases] == [True] * 2
+    assert [max(len(case[key]) for key in ("reason", "actual", "log")) in range(200, 2004) for case in cases] == [
+        True
+    ] * 2
 
 
 def test_plain_data_leaves_the_grading_separated(local, tmp_path):
@@ -85,7 +87,9 @@ def test_a_test_that_hangs_or_crashes_fails_alone(local, tmp_path):
 
 @pytest.mark.parametrize("module", ["raise ValueError", "import os; os._exit(0)", "g = 1", "import sys; sys.exit()"])
 def test_a_file_that_cannot_be_imported_fails_only_its_own_tests(local, tmp_path, module):
-    task = pytest_task(tmp_path, "from m import f\ndef test_a(): f()\ndef test_b(): f()\n", "f = int", modules=["m", "n"])
+    task = pytest_task(
+        tmp_path, "from m import f\ndef test_a(): f()\ndef test_b(): f()\n", "f = int", modules=["m", "n"]
+    )
     write(task, {"tests/test_other.py": "import n\ndef test(): assert n.x\n", "workspace/n.py": "x = 1"})
     result = local.grade(task, {"m.py": module})
     assert list(result.verdicts.values()) == [False, False, True]

@@ -78,7 +78,9 @@ class Arguments(unittest.TestCase):
         self.assertEqual(echo(1), 1)
 
     def test_enums_and_named_tuples(self):
-        self.assertEqual(run("result = p.left.name, type(p.left).GREEN, p", p=Pair(Colour.RED, 1))[:2], ("RED", Colour.GREEN))
+        self.assertEqual(
+            run("result = p.left.name, type(p.left).GREEN, p", p=Pair(Colour.RED, 1))[:2], ("RED", Colour.GREEN)
+        )
         self.assertIs(type(echo(Pair(1, 2))), Pair)
 
     def test_callbacks(self):
@@ -116,8 +118,12 @@ class Arguments(unittest.TestCase):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "in").write_text("one")
-            run("(d / 'sub').mkdir(); (d / 'sub/out').write_text((d / 'in').read_text()); (d / 'in').unlink()", d=folder)
-            self.assertEqual(([path.name for path in folder.iterdir()], (folder / "sub/out").read_text()), (["sub"], "one"))
+            run(
+                "(d / 'sub').mkdir(); (d / 'sub/out').write_text((d / 'in').read_text()); (d / 'in').unlink()", d=folder
+            )
+            self.assertEqual(
+                ([path.name for path in folder.iterdir()], (folder / "sub/out").read_text()), (["sub"], "one")
+            )
             (folder / "sub/out").write_text("two")
             self.assertEqual(run("result = open(path).read()", path=f"{name}/sub/out"), "two")
 

@@ -39,14 +39,20 @@ def test_constants_and_names():
     assert (echo.__name__, Cart.__name__, Cart.__doc__) == ("echo", "Cart", "Holds items.")
     assert (echo is tools.echo, echo == also_echo, hasattr(tools, "absent")) == (True, True, False)
     with pytest.raises(ImportError):
-        from shop import absent  # noqa: F401, PLC0415
+        from shop import absent  # noqa: F401
 
 
 def test_classes_and_instances(cart):
     assert (type(cart) is Cart, isinstance(cart, Container), isinstance(cart, Basket)) == (True, True, True)
     assert (issubclass(Cart, Container), issubclass(Container, Cart), isinstance(1, Cart)) == (True, False, False)
     assert (isinstance(cart, Sized), isinstance(Money(1), Iterable), callable(cart)) == (True, False, False)
-    assert (echo(cart) is cart, cart == Cart(), cart.total, Cart.of("a").tax(), str(cart)) == (True, False, 120, 20, "1 items")
+    assert (echo(cart) is cart, cart == Cart(), cart.total, Cart.of("a").tax(), str(cart)) == (
+        True,
+        False,
+        120,
+        20,
+        "1 items",
+    )
     made = Cart.made
     assert (len(Cart()), Cart.made, "total" in dir(cart)) == (0, made + 1, True)
 
@@ -97,7 +103,11 @@ def test_context_managers(cart, capsys):
 
 def test_enums():
     assert (Size.SMALL.bigger() is Size.LARGE, Size(1), Size["LARGE"].value) == (True, Size.SMALL, 2)
-    assert ([size.name for size in Size], Size.SMALL == 1, echo({Size.SMALL: 1})) == (["SMALL", "LARGE"], False, {Size.SMALL: 1})
+    assert ([size.name for size in Size], Size.SMALL == 1, echo({Size.SMALL: 1})) == (
+        ["SMALL", "LARGE"],
+        False,
+        {Size.SMALL: 1},
+    )
     assert (echo(Access.READ | Access.WRITE), Access.READ in echo(Access(3))) == (3, True)
 
 
@@ -120,7 +130,12 @@ def test_exceptions(cart):
     with pytest.raises(ShopError, match=r"^no jam left$") as caught:
         cart["jam"]
     error = caught.value
-    assert (type(error) is SoldOutError, isinstance(error, KeyError), error.args, error.left) == (True, True, ("jam",), 3)
+    assert (type(error) is SoldOutError, isinstance(error, KeyError), error.args, error.left) == (
+        True,
+        True,
+        ("jam",),
+        3,
+    )
     assert (error.hint(), type(error.__cause__), SoldOutError("x", 1).left) == ("try again", LookupError, 1)
     with pytest.raises(json.JSONDecodeError) as caught:
         tools.parse("[")
@@ -150,7 +165,7 @@ def test_patching_internals(monkeypatch, cart):
     fake.assert_called_once_with(1)
     with monkeypatch.context() as patch:
         patch.setattr(tools, "RATE", 3)
-        patch.setattr(Cart, "tax", lambda self: len(self))
+        patch.setattr(Cart, "tax", lambda self: len(self.items))
         assert (tools.scaled(1), cart.total) == (3, 101)
     assert (tools.scaled(1), cart.total, tools.now() > 7) == (2, 120, True)
 

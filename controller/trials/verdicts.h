@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "common/wire/scorer_plan.h"
+
+namespace proctor {
+
+// A check's verdicts, in order. Of most there is little to say, and those take little room.
+class Verdicts {
+ public:
+  void Add(Verdict verdict) {
+    brief_.push_back({verdict.seconds, verdict.passed});
+    assisted_ = assisted_ || verdict.assisted;
+    if (Brief(verdict).size() > 2) detailed_.emplace(size() - 1, std::move(verdict));
+  }
+
+  Verdict At(size_t index) const {
+    const auto found = detailed_.find(index);
+    return found != detailed_.end() ? found->second : Verdict{brief_.at(index).passed, brief_.at(index).seconds};
+  }
+
+  size_t size() const { return brief_.size(); }
+  size_t Passed() const { return static_cast<size_t>(std::ranges::count(brief_, true, &Outline::passed)); }
+  bool assisted() const { return assisted_; }
+
+ private:
+  struct Outline {
+    double seconds;
+    bool passed;
+  };
+  std::vector<Outline> brief_;
+  std::map<size_t, Verdict> detailed_;
+  bool assisted_ = false;
+};
+
+}  // namespace proctor
