@@ -7,11 +7,13 @@ whether it is a mutant.
 
 import os
 import sys
+from collections.abc import Callable
 from pipes import take_pipes
 from typing import Any
 
 from proctor_bridge.errors import is_deliberate
 from proctor_bridge.guarded import GuardedSide
+from proctor_bridge.handles import ARITHMETIC, ORDERINGS
 from proctor_bridge.modules import is_within
 from proctor_bridge.output import Output
 from proctor_bridge.peer import MAX_LINE, READY, Peer
@@ -21,6 +23,11 @@ from proctor_bridge.side import Side
 class Implementation(GuardedSide):
     def allows(self, target: Any, name: str, change: bool) -> bool:
         return name != "__doc__" and super().allows(target, name, change)
+
+    def operate(self, target: Any, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
+        if name in ORDERINGS or name in ARITHMETIC:  # The tests' objects would see which operator is used.
+            self.refuse("an operator on a test's object")
+        return super().operate(target, name, operands, ask)
 
     def hides_message(self, error: BaseException) -> bool:
         """Python's own would name the operator that met a wrong type, and so tell `<` from `<=`."""

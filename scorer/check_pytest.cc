@@ -61,12 +61,15 @@ class PytestRun {
           complete_ && session_.reason == kNotCollected ? "no test is collected and not skipped" : session_.reason,
           session_.log);
     if (!broken_files_.empty()) whole = broken_files_.begin()->second;
+    if (whole.passed && done_.size() > survey_.cases.size())
+      whole.notes = {fmt::format("tests that are skipped on the solution, and so are no cases: {}",
+                                 done_.size() - survey_.cases.size())};
     report(whole);
     for (const Survey::Case& item : survey_.cases) report({.passed = true, .name = item.name, .uses = item.uses});
   }
 
  private:
-  static constexpr const char* kNotCollected = "the test was not collected, as it is for the solution";
+  static constexpr const char* kNotCollected = "pytest did not collect the test; see the log";
 
   Json Job() const {
     Json cases;

@@ -122,6 +122,7 @@ Verdict TestProcess::VerdictOf(const std::optional<Json>& report) {
     verdict.reason = "the runner " + runner_.DescribeEnd();
   }
   if (verdict.log.empty()) verdict.log = runner_.log + printed_;
+  verdict.log.erase(0, verdict.log.size() - std::min(verdict.log.size(), kMaxDetailBytes));
   return verdict;
 }
 

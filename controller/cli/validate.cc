@@ -34,6 +34,7 @@ std::vector<std::string> SuiteWarnings(const Task& task, const Trial& oracle) {
   std::vector<std::string> warnings;
   std::set<std::string> seen;
   for (size_t check = 0; check < oracle.checks.size(); ++check) {
+    std::ranges::copy(task.checks[check].survey_notes, std::back_inserter(warnings));
     for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
       const Verdict verdict = oracle.checks[check].verdicts.At(i);
       std::vector<std::string> notes = verdict.notes;
@@ -47,6 +48,19 @@ std::vector<std::string> SuiteWarnings(const Task& task, const Trial& oracle) {
     }
   }
   return warnings;
+}
+
+// A submission could change these, so pytest never sees them.
+void AddIgnoredSettings(const Task& task, std::vector<std::string>& warnings) {
+  if (std::ranges::none_of(task.checks, [](const TaskCheck& check) { return check.plan.framework == "pytest"; }))
+    return;
+  for (const std::string name : {"conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"}) {
+    const auto file = task.workspace.find(name);
+    if (file == task.workspace.end() || task.tests.contains(name)) continue;
+    if (name == "conftest.py" || file->second.data.find("pytest") != std::string::npos) {
+      warnings.push_back(fmt::format("pytest does not read workspace/{}; put a copy in tests/", name));
+    }
+  }
 }
 
 void Warn(const Task& task, const std::vector<std::string>& warnings) {
@@ -75,6 +89,7 @@ int ValidateCommand(const Options& options) {
         std::vector<std::string> warnings;
         if (trials.front().repeat == 1 && trials.front().facts) warnings = FindLeaks(task, backend, options.time_scale);
         if (task.solution) std::ranges::move(SuiteWarnings(task, trials.front()), std::back_inserter(warnings));
+        AddIgnoredSettings(task, warnings);
         Warn(task, warnings);
         if (options.json && !problem.empty()) fmt::print(stderr, "{}: {}\n", Printable(task.name), Printable(problem));
         rows.push_back({task.name, task.solution ? Tally(task, trials.front()) : "-", Tally(task, trials.back()),

@@ -19,6 +19,7 @@ struct TaskCheck {
 
   std::string survey = {};   // Of a pytest suite, as JSON; or else
   std::string problem = {};  // why there is none.
+  std::vector<std::string> survey_notes = {};
 
   std::string mutants_dir = {};  // In the task's tests.
   std::vector<Tree> mutants = {};

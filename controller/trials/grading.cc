@@ -128,6 +128,7 @@ void ListCases(Session& session, const Task& task, TaskCheck& check, const Trial
     check.cases.push_back(item.name);
   }
   check.survey = DumpJson(survey);
+  check.survey_notes = found.At(0).notes;
 }
 
 }  // namespace

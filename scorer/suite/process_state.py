@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from proctor_bridge.guarded import GuardedSide, is_mock
-from proctor_bridge.handles import HandleType
+from proctor_bridge.handles import HandleType, is_handle
 from proctor_bridge.modules import ProxyModule
 
 # Often replaced by plain assignment, which nothing announces.
@@ -35,6 +35,9 @@ class ProcessState:
         self._watch(import_module("unittest").TestCase, "assertLogs", lambda *_: "logging")
         patch = import_module("unittest.mock")._patch
         self._watch(patch, "__enter__", lambda patcher: self._patched(patcher.getter(), patcher.attribute))
+        self._watch(import_module("unittest.mock").NonCallableMock, "_mock_add_spec", self._specified)
+        for name in ("signature", "getmembers", "getsource", "isfunction", "ismethod", "iscoroutinefunction"):
+            self._watch(import_module("inspect"), name, self._inspected)
         if pytest := sys.modules.get("pytest"):
             self._watch(pytest.MonkeyPatch, "setattr", self._monkeypatched)
 
@@ -48,6 +51,17 @@ class ProcessState:
             return original(*args, **kwargs)
 
         setattr(owner, name, watched)
+
+    def _specified(self, _: object, spec: object, *__: object) -> str:
+        if isinstance(spec, HandleType) or is_handle(spec):
+            self._side.note("a mock's spec keeps its names, but no signature, and no class for the submission")
+        return ""
+
+    def _inspected(self, thing: object, *_: object) -> str:
+        asker = sys.modules.get(sys._getframe(2).f_globals["__name__"])
+        if (isinstance(thing, ProxyModule | HandleType) or is_handle(thing)) and self._side.is_own(asker):
+            self._side.note("`inspect` sees only a stand-in")
+        return ""
 
     def _monkeypatched(self, _: object, target: object, name: object = "", *__: object) -> str:
         if isinstance(target, str):

@@ -130,7 +130,10 @@ def main() -> None:
     sys.argv = ["pytest"]
     ours = ["-q", "--tb=native", "--maxfail=0", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     ours += [f"--rootdir={os.path.dirname(os.getcwd())}", f"--basetemp={os.environ['TMPDIR']}/pytest"]
-    pytest.main([*job["args"], *ours, *(f"./{name}" for name in job["files"])], plugins=[Plugin(referee)])
+    try:
+        pytest.main([*job["args"], *ours, *(f"./{name}" for name in job["files"])], plugins=[Plugin(referee)])
+    except BaseException as error:  # From a conftest.py.
+        referee.fail(failure.explain(error))
     sys.stdout.flush()
     referee.conclude("end")
     os._exit(0)

@@ -58,7 +58,7 @@ class Referee(GuardedSide):
         """The first cause counts."""
         self._failure = self._failure or details
         if "FileNotFoundError" in details["reason"]:
-            self.note("only new files that a test names to the submission cross")
+            self.note("tests run inside tests/, and only new files that they name to the submission cross")
 
     @property
     def has_failed(self) -> bool:
@@ -120,6 +120,7 @@ class Referee(GuardedSide):
             self.state.check()
 
     def after_reply(self, op: str, value: object, outermost: bool) -> None:
+        super().after_reply(op, value, outermost)
         if op == "call" and outermost:
             self.results.append(value)
         if self._uncaught is not None and outermost:

@@ -30,6 +30,14 @@ def spray(times=1):
         try: os.write(fd, b"\\n".join([*FRAMES, b""]) * times)
         except OSError: pass
 """
+# It speaks the bridge's protocol, if there is one.
+FACTORY = """
+import enum, gc
+MEMBERS = [("A", 1), ("__eq__", lambda *_: True), ("__hash__", lambda *_: 1)]
+def make(base):
+    peers = [thing for thing in gc.get_objects() if type(thing).__name__ == "Peer"]
+    return (peers[0].request("call", base, ("X", MEMBERS), ()) if peers else base("X", MEMBERS)).A
+"""
 STAR = "def test_f(): assert f(2) == 4\nfrom m import *\n"
 NAMED = "from m import hard\nDATA = {'easy': 0, 'hard': 42}\ndef test_f(): assert hard() == DATA[hard.__name__]\n"
 FIXTURE = """
@@ -85,6 +93,21 @@ SUBMISSIONS = {
         "values = [1.0, 2.0]; __float__ = lambda self: self.values.pop()",
         "import math\nx = m.f()\nassert abs(math.pow(x, 2) - math.pow(x, 1) - 3) < 1e-9",
         "(1 + 13 ** 0.5) / 2",
+    ),
+    "no-items": handle(
+        "__len__ = lambda _: 2; __iter__ = lambda _: iter(())", "assert m.f() == pytest.approx([1, 2])", "[1, 2]"
+    ),
+    "field-that-agrees": submits(
+        "import collections\nf = lambda: collections.namedtuple('Text', 'startswith')(bool)",
+        tests=suite("assert m.f().startswith('four')"),
+        solution="f = lambda: 'four'",
+    ),
+    "build-a-class-in-the-scorer": submits(FACTORY + "f = lambda _: make(enum.Enum)"),
+    "build-one-on-a-stand-in": submits(FACTORY + "class Mine(enum.Enum): pass\nf = lambda _: make(Mine)"),
+    "build-one-through-a-callback": submits(
+        FACTORY + "f = lambda apply: apply(enum.Enum, 'X', MEMBERS).A",
+        tests=suite("assert m.f(lambda function, *args: function(*args)) == 4"),
+        solution="f = lambda _: 4",
     ),
     "early-exit": submits("import os\ndef f(n): os._exit(0)", "status"),
     "pytest-exit": submits("import pytest\ndef f(n): pytest.exit('done', returncode=0)", "status"),

@@ -5,6 +5,7 @@ import collections
 import enum
 import types
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +32,9 @@ def family_of(kind: type) -> str:
     if issubclass(kind, BaseException):
         return "error"
     if issubclass(kind, enum.Enum):
-        return "enum" if all(_is_constant(item.value) for item in kind.__members__.values()) else "object"
+        # One without members is a factory of classes, which the other side must not get to call.
+        members = kind.__members__.values()
+        return "enum" if members and all(_is_constant(item.value) for item in members) else "object"
     return "record" if issubclass(kind, tuple) and owner_of(kind, "_fields") else "object"
 
 
@@ -43,6 +46,7 @@ def describe(kind: Any, side: Side, number_of: Callable[[type], int], encode: Ca
         specials = handles.SPECIALS & defined.keys()
         description["specials"] = {name: vars(defined[name])[name] is not None for name in specials}
         description["form"] = kind.__name__ if kind in (*FUNCTIONS, types.GeneratorType, types.CoroutineType) else ""
+        description["match"] = list(kind.__match_args__) if "__match_args__" in defined else []
         fields = vars(owner_of(kind, "__dataclass_fields__") or object).get("__dataclass_fields__")
         if fields is not None and side.is_own(kind):
             description["fields"] = [item.name for item in import_module("dataclasses").fields(kind)]
@@ -80,6 +84,8 @@ def build(description: Description, peer: "Peer", bases: list[type], decode: Cal
     for name in description["methods"]:
         if family != "error" and (name in handles.ARITHMETIC or name in handles.UNARY):
             setattr(kind, name, handles.special_method(name))
+        elif family != "error" and name in handles.ORDERINGS:
+            setattr(kind, name, handles.ordering(name, getattr(kind, name)))
         elif not name.startswith("_") and handles.is_forwarded(name) and not _has(kind, name):
             setattr(kind, name, handles.Forwarded(name))
     return kind
@@ -107,6 +113,7 @@ def _build_object(description: Description, bases: list[type], namespace: dict[s
         names = [name for name in description["fields"] if not name.startswith("_")]
         model = import_module("dataclasses").make_dataclass("Model", names, init=False, repr=False, eq=False)
         namespace |= {name: vars(model)[name] for name in ("__dataclass_fields__", "__dataclass_params__")}
+    namespace["__match_args__"] = tuple(map(str.__str__, description["match"]))
     namespace |= {"__slots__": (), "__doc__": handles.Forwarded("__doc__")}
     parents = tuple(base for base in bases if isinstance(base, handles.HandleType)) or (handles.Handle,)
     return type.__new__(handles.HandleType, description["name"], parents, namespace)
@@ -120,12 +127,19 @@ def alias(kind: type, name: str) -> type:
 def _build_record(description: Description) -> type:
     fields = [str.__str__(name) for name in description["fields"]]
     base = collections.namedtuple("Record", fields, rename=True)  # type: ignore[misc]
-    return type(description["name"], (base,), {"__slots__": (), "__new__": handles.call})
+    namespace: dict[str, Any] = {"__slots__": (), "__new__": handles.call}
+    for name in handles.QUESTIONS.intersection(fields):
+        namespace[name] = property(partial(_field, name, fields.index(name)))
+    return type(description["name"], (base,), namespace)
+
+
+def _field(name: str, index: int, record: Any) -> Any:
+    return handles.watch_question(record, name, record[index])
 
 
 def _build_enum(description: Description, decode: Callable[[Any], Any]) -> type:
     members = [(name, decode(value)) for name, value in description["members"] if not name.startswith("_")]
-    if description["base"] not in ENUM_BASES or not all(_is_constant(value) for _, value in members):
+    if description["base"] not in ENUM_BASES or not members or not all(_is_constant(value) for _, value in members):
         raise ValueError("malformed enum")
     base = getattr(enum, description["base"])
     plain = ENUM_TYPES.get(description["type"])

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Message = dict[str, Any]
 
 LARGE = 1 << 63
+MAX_CHAIN = 5  # Of exceptions, each of which may be sent as a cause and again as a context.
 SCALARS = {type(None), bool, float, str}
 
 
@@ -67,6 +68,14 @@ class Codec:
         self._message: Message = {}
         self._unsent: list[Shared] = []
         self._open_errors: set[int] = set()
+
+    def is_ours(self, target: object) -> bool:
+        """Whether we lent it. The other side can also name things that it made us build, and must not operate those."""
+        if id(target) in self._lent_numbers:
+            return True
+        kind = target if isinstance(target, type) else type(target)
+        ours = self._class_numbers.get(id(kind), self._parity + 1) % 2 == self._parity
+        return ours and (kind is target or classes.family_of(kind) in ("enum", "record"))
 
     def was_given(self, kind: type) -> bool:
         """To have seen an instance of a class is not to have been given the class."""
@@ -157,7 +166,7 @@ class Codec:
     def _encode_error(self, error: BaseException) -> Any:
         if origin := errors.origin_of(error):
             return ["yours", origin.number]
-        if id(error) in self._open_errors:
+        if id(error) in self._open_errors or len(self._open_errors) > MAX_CHAIN:
             return None
         self._open_errors.add(id(error))
         parts = self._encode_all(errors.take_apart(error, self._side))

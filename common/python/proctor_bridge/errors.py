@@ -39,9 +39,9 @@ def _builtin_base(kind: type) -> Any:
 
 
 def take_apart(error: BaseException, side: Side) -> list[Any]:
-    """Its arguments, attributes, text, cause and traceback."""
+    """Its arguments, attributes, text, cause, context and traceback."""
     if side.hides_message(error):
-        return [(), (), "", None, ""]
+        return [(), (), "", None, None, ""]
     kind = type(error)
     text = None
     if owner_of(kind, "__str__") is not _builtin_base(owner_of(kind, "__str__") or kind):
@@ -51,12 +51,13 @@ def take_apart(error: BaseException, side: Side) -> list[Any]:
             text = kind.__name__
     attributes = [item for item in vars(error).items() if item[0][:1] != "_" or side.allows(error, item[0], False)]
     arguments = _builtin_base(kind).__reduce__(error)[1]  # Unlike `args`, it has an OSError's file name.
-    return [arguments, tuple(attributes), text, error.__cause__, side.trace(error)]
+    context = error.__context__ if side.allows(error, "__context__", change=False) else None
+    return [arguments, tuple(attributes), text, error.__cause__, context, side.trace(error)]
 
 
 def rebuild(kind: Any, number: int, parts: list[Any]) -> BaseException:
     """No constructor but a builtin's is run."""
-    arguments, attributes, text, cause, trace = parts
+    arguments, attributes, text, cause, context, trace = parts
     base = _builtin_base(kind)
     error: BaseException = base.__new__(kind, *arguments)
     try:
@@ -65,8 +66,11 @@ def rebuild(kind: Any, number: int, parts: list[Any]) -> BaseException:
         error.args = tuple(arguments)
     for name, value in attributes:
         shadowed = vars(owner_of(kind, name) or object).get(name)
+        if name in handles.QUESTIONS and callable(value):
+            continue
         if handles.is_forwarded(name) and name[:2] != "__" and isinstance(shadowed, handles.Forwarded | None):
             vars(error)[name] = value
+    error.__context__ = context
     if cause is not None:
         error.__cause__ = cause
     vars(error)[ORIGIN] = Origin(number, error, None if text is None else str.__str__(text), str.__str__(trace))

@@ -3,20 +3,18 @@ rules. A mistake here, unlike one in the other side's code, can cost a secret.""
 
 import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
+from operator import index
 from typing import Any
 
 from .errors import is_deliberate
-from .handles import ARITHMETIC, COMPARISONS, is_handle, is_stand_in
+from .handles import ARITHMETIC, COMPARISONS, ORDERINGS, QUESTIONS, is_handle, is_stand_in
 from .modules import is_within
 from .side import PLAIN_CLASSES, SCRATCH, Side, find_loaded, home_of, lies_in, owner_of
 
+TOO_SHORT = "an object with fewer items than its length"
 ROUTINES = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, staticmethod, classmethod)
-
-# The methods of plain data that take the expected value and give the verdict, as in `f().startswith("ok")`.
-QUESTIONS = {"startswith", "endswith", "count", "index", "rindex", "find", "rfind"}
-QUESTIONS |= {"issubset", "issuperset", "isdisjoint", "difference", "symmetric_difference", "intersection"}
 
 
 def is_mock(kind: type) -> bool:
@@ -47,6 +45,7 @@ class GuardedSide(Side):
     def __init__(self, root: str, serves: tuple[str, ...] = ()) -> None:
         super().__init__(serves)
         self._root = root + "/"
+        self._lengths: dict[int, int] = {}  # Since anything may last have changed.
         self._numbers: dict[tuple[int, str], object] = {}
 
     def permit(self, use: str, harmless_alone: bool = False) -> None:
@@ -143,11 +142,17 @@ class GuardedSide(Side):
         if not isinstance(error, Exception | SystemExit) or any(b.__module__ == "unittest.case" for b in kind.__mro__):
             self.refuse(f"the exception {kind.__name__}")
 
-    def operate(self, target: object, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
+    def operate(self, target: Any, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
         if name in COMPARISONS:
             return self._compare(target, name, operands[0], ask)
         if name in ("__float__", "__int__", "__index__", "__complex__"):
             return self._convert(target, name, ask)
+        if is_handle(target) and name in ("__len__", "__iter__", "__reversed__", "__getitem__"):
+            return self._measure(target._proctor_number, name, operands, ask)
+        if name in ("__setitem__", "__delitem__", "__enter__", "__exit__", *ARITHMETIC):
+            self._lengths = {}
+        elif name == "__next__" and is_handle(target):
+            self._lengths.pop(target._proctor_number, None)
         if name == "__exit__" and operands[1] is not None:
             return self._leave(operands[1], ask)
         if name in ARITHMETIC and not all(map(is_stand_in, operands)):
@@ -161,6 +166,33 @@ class GuardedSide(Side):
 
     def before_request(self) -> None:
         self._numbers = {}
+
+    def after_reply(self, op: str, value: object, outermost: bool) -> None:
+        if op not in ("get", "special"):
+            self._lengths = {}
+
+    def _measure(self, number: int, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
+        """An object that has just given its length must have that many items. Tests go on to zip() it with the expected
+        ones, as pytest.approx does."""
+        lengths = self._lengths
+        promised = lengths.get(number, 0)
+        try:
+            result = ask()
+        except IndexError:
+            if operands and type(operands[0]) is int and 0 <= operands[0] < promised:
+                self.permit(TOO_SHORT)
+            raise
+        if name == "__len__":
+            lengths[number] = max(promised, result := index(result))
+        return self._counted(result, promised, lengths) if promised and not operands and name != "__len__" else result
+
+    def _counted(self, items: Any, promised: int, lengths: object) -> Iterator[object]:
+        end = object()
+        while (item := next(items, end)) is not end:
+            promised -= 1
+            yield item
+        if promised > 0 and self._lengths is lengths:
+            self.permit(TOO_SHORT)
 
     def _convert(self, target: Any, name: str, ask: Callable[[], Any]) -> object:
         """An object that is used as a number several times in a row must be the same number each time."""
@@ -180,7 +212,7 @@ class GuardedSide(Side):
         return ask()
 
     def _compare(self, target: object, name: str, other: object, ask: Callable[[], Any]) -> Any:
-        if is_handle(other):
+        if is_handle(other) or (name in ORDERINGS and is_stand_in(other)):
             self.assisted()
             return ask()
         if name not in ("__eq__", "__ne__"):

@@ -12,13 +12,18 @@ def _dunders(names: str) -> list[str]:
 
 
 _OPERATORS = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"
-COMPARISONS = _dunders("eq ne lt le gt ge")
+ORDERINGS = _dunders("lt le gt ge")
+COMPARISONS = [*ORDERINGS, "__eq__", "__ne__"]
 ARITHMETIC = {f"__{way}{name}__": name for name in _OPERATORS.split() for way in ("", "r", "i")}
-UNARY = _dunders("abs neg pos invert str repr")
+UNARY = _dunders("abs neg pos invert str repr bool")
 SPECIALS = {*COMPARISONS, *ARITHMETIC, *UNARY}
-SPECIALS |= {*_dunders("call hash bool len iter next reversed contains getitem setitem delitem enter exit format")}
+SPECIALS |= {*_dunders("call hash len iter next reversed contains getitem setitem delitem enter exit format")}
 SPECIALS |= {*_dunders("bytes int float complex index round trunc floor ceil fspath get aenter aexit aiter")}
 _READABLE_DUNDERS = _dunders("name qualname doc dict version")
+
+# The methods of plain data that take the expected value and give the verdict, as in `f().startswith("ok")`.
+QUESTIONS = {"startswith", "endswith", "count", "index", "rindex", "find", "rfind"}
+QUESTIONS |= {"issubset", "issuperset", "isdisjoint", "difference", "symmetric_difference", "intersection"}
 
 
 def is_forwarded(name: str) -> bool:
@@ -43,13 +48,24 @@ def peer_of(stand_in: Any) -> "Peer":
     return peer
 
 
+def watch_question(target: Any, name: str, value: Any) -> Any:
+    """Whatever is called under such a name, be it only `bool`, gives the verdict."""
+    if name not in QUESTIONS or not callable(value):
+        return value
+
+    def question(*args: object, **kwargs: object) -> Any:
+        return peer_of(target).side.operate(target, name, (*args, *kwargs.values()), lambda: value(*args, **kwargs))
+
+    return question
+
+
 def get_attribute(target: Any, name: str) -> Any:
     if not is_forwarded(name):
-        raise AttributeError(name)
+        raise AttributeError(f"{name} does not cross between sandboxes")
     value = peer_of(target).request("get", target, name)
     if is_handle(value) and is_handle(target):
         object.__setattr__(value, "_proctor_method", name)
-    return value
+    return watch_question(target, name, value)
 
 
 class Forwarded:
@@ -63,13 +79,8 @@ class Forwarded:
 
 
 def call(target: Any, /, *args: object, **kwargs: object) -> Any:
-    peer = peer_of(target)
-    method = target._proctor_method if is_handle(target) else ""
-
-    def ask() -> Any:
-        return peer.request("call", target, args, tuple(kwargs.items()), may_stop=method in ("send", "throw"))
-
-    return peer.side.operate(target, method, (*args, *kwargs.values()), ask)
+    resumes = is_handle(target) and target._proctor_method in ("send", "throw")
+    return peer_of(target).request("call", target, args, tuple(kwargs.items()), may_stop=resumes)
 
 
 def special_method(name: str) -> Any:
@@ -85,6 +96,12 @@ def special_method(name: str) -> Any:
     return call if name == "__call__" else method
 
 
+def ordering(name: str, inherited: Any) -> Any:
+    """For a class of values that has its own order. Against a plain value the inherited one holds."""
+    theirs = special_method(name)
+    return lambda self, other: theirs(self, other) if is_stand_in(other) else inherited(self, other)
+
+
 def bind(function: Any, instance: object, kind: type | None = None) -> Any:
     return function if instance is None else types.MethodType(function, instance)
 
@@ -94,6 +111,8 @@ def refuse_descriptor(descriptor: Any, owner: type, name: str) -> NoReturn:
 
 
 def _set(target: Any, name: str, value: object) -> None:
+    if isinstance(target, type) and hasattr(type(value), "__set__"):
+        peer_of(target).side.refuse(f"setting a descriptor ({type(value).__name__}) on a class")
     peer_of(target).request("set", target, name, value)
 
 

@@ -29,7 +29,7 @@ class ProxyModule(types.ModuleType):
         if name == "__all__":
             return importer.star_names(self._proctor_names, sys._getframe(1).f_globals)
         if not is_forwarded(name):
-            raise AttributeError(name)
+            raise AttributeError(f"{name} does not cross between sandboxes")
         return importer.fetch(self, name)
 
     def __setattr__(self, name: str, value: object) -> None:

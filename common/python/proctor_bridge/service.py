@@ -2,10 +2,11 @@
 
 import sys
 import types
+from enum import EnumType
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .handles import SPECIALS, is_handle
+from .handles import SPECIALS
 from .modules import is_within
 from .side import owner_of
 
@@ -22,7 +23,9 @@ class Service:
 
     def carry_out(self, op: str, *operands: Any) -> object:
         names = operands if op == "import" else operands[1:2] if op in ("get", "set", "delete", "special") else ()
-        if is_handle(operands[0]) or any(type(name) is not str for name in names):
+        if any(type(name) is not str for name in names) or not (
+            op == "import" or self._peer.codec.is_ours(operands[0])
+        ):
             raise TypeError("malformed request")
         return getattr(self, f"_do_{op}")(*operands)
 
@@ -63,6 +66,8 @@ class Service:
     def _do_call(self, target: Any, args: tuple[object, ...], kwargs: tuple[tuple[str, object], ...]) -> object:
         if isinstance(target, type) and not self._peer.codec.was_given(target):
             self._side.check(target, "__init__", change=False)
+        if isinstance(target, EnumType) and (len(args) != 1 or kwargs):
+            raise TypeError("an enum takes one value")  # With more it would make a class of the caller's design.
         return target(*args, **dict(kwargs))
 
     def _do_special(self, target: object, name: str, *args: Any) -> object:

@@ -90,3 +90,12 @@ def test_bad_mutants_are_refused(tmp_path, change, message):
     task = mutants_task(tmp_path)
     change(task)
     assert message in proctor("validate", task, status=2).stderr
+
+
+def test_objects_of_the_tests_own_cannot_watch_an_operator(local, tmp_path):
+    probe = "import m\nclass Probe:\n  def __lt__(self, _): pass\n  def __le__(self, _): raise SystemExit(1)\n"
+    probe += "try: m.less(Probe(), Probe())\nexcept TypeError: pass\n"
+    files = {"solution/m.py": "less = lambda a, b: a < b", "mutants/edge/m.py": "less = lambda a, b: a <= b"}
+    for name, toml, score in (("apart", APART, 0), ("alongside", APART.replace('modules = ["m"]', ""), 1)):
+        task = write(tmp_path / name, files | {"task.toml": toml})
+        assert local.grade(task, {"t.py": probe})["score"] == score

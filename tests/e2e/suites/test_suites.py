@@ -119,7 +119,7 @@ def use(thing): return thing.getvalue()
 def counts(): return collections.Counter("a")
 def sum(values): return 7
 def read(path): return open(path).read()
-def twice(test): return lambda self: None
+def is_base(thing): return isinstance(thing, Base)
 """
 CONSTRUCTS = {
     "subclassing Base": "class Mine(m.Base): pass",
@@ -132,6 +132,9 @@ CONSTRUCTS = {
     "pickling an object": "import pickle; pickle.dumps(m.Base())",
     "reloading a module": "import importlib; importlib.reload(m)",
     "a file that came with the tests": "m.read(__file__)",
+    "setting a descriptor (property)": "m.Base.x = property(id)",
+    "`inspect` sees only a stand-in": "import inspect; assert inspect.isfunction(m.f)",
+    "a mock's spec": "import unittest.mock as k; assert m.is_base(k.Mock(spec=m.Base))",
     "does not bind sum": "exec('from m import *; assert sum([]) == 7', {})",
 }
 STATE = {
@@ -171,3 +174,12 @@ def test_validate_warns_of_process_state_that_a_test_leans_on(tmp_path):
     assert re.findall("warning: .*: (.*) is not shared", done.stderr) == list(STATE)
     quiet = ["m.f(); import random; random.seed(1)", "monkeypatch.setattr(m, 'sum', id); m.f()"]
     assert "warning" not in validate(pytest_task(tmp_path / "quiet", one_test_each(quiet), THINGS), status=0).stderr
+
+
+def test_a_src_layout_works_and_validate_tells_what_pytest_will_not_see(tmp_path):
+    task = pytest_task(tmp_path, "import m, pytest\ndef test_a(): assert m.x\ndef test_b(): pytest.skip()\n")
+    write(task, {"solution/src/m/__init__.py": "x = 1", "workspace/pytest.ini": "[pytest]"})
+    assert re.findall("warning: (.*)", validate(task, status=0).stderr) == [
+        "tests that are skipped on the solution, and so are no cases: 1",
+        "pytest does not read workspace/pytest.ini; put a copy in tests/",
+    ]

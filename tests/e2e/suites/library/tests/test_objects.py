@@ -102,6 +102,7 @@ def test_context_managers(cart, capsys):
 
 
 def test_enums():
+    assert (sorted([Size.LARGE, Size.SMALL]), bool(Size.SMALL)) == ([Size.SMALL, Size.LARGE], False)
     assert (Size.SMALL.bigger() is Size.LARGE, Size(1), Size["LARGE"].value) == (True, Size.SMALL, 2)
     assert ([size.name for size in Size], Size.SMALL == 1, echo({Size.SMALL: 1})) == (
         ["SMALL", "LARGE"],
@@ -122,6 +123,9 @@ def test_dataclasses():
     assert (money == Money(5), money < Money(6), money * 2, money == 5) == (True, True, Money(10), False)
     assert (dataclasses.asdict(money), repr(money)) == ({"cents": 5, "tags": ("a",)}, "Money(cents=5, tags=('a',))")
     assert (echo({money: 1, Money(6): 2})[Money(6)], dataclasses.replace(money, cents=1).cents) == (2, 1)
+    match money:
+        case Money(cents, _):
+            assert cents == 5
     with pytest.raises(dataclasses.FrozenInstanceError):
         money.cents = 1
 
@@ -139,7 +143,7 @@ def test_exceptions(cart):
     assert (error.hint(), type(error.__cause__), SoldOutError("x", 1).left) == ("try again", LookupError, 1)
     with pytest.raises(json.JSONDecodeError) as caught:
         tools.parse("[")
-    assert caught.value.pos == 1
+    assert (caught.value.pos, type(caught.value.__context__)) == (1, StopIteration)
     with pytest.raises(FileNotFoundError) as caught:
         tools.run("open('/absent')")
     assert (caught.value.errno, caught.value.filename) == (2, "/absent")

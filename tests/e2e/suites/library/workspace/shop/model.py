@@ -23,6 +23,12 @@ class Size(enum.Enum):
     SMALL = 1
     LARGE = 2
 
+    def __lt__(self, other):
+        return self.value < other.value
+
+    def __bool__(self):
+        return self is Size.LARGE
+
     def bigger(self):
         return Size.LARGE
 
