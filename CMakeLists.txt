@@ -26,7 +26,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict) # GCC 12 reports it falsely for "literal" + std::string.
 endif()
 if(PROCTOR_SANITIZE OR PROCTOR_FUZZ)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+  # The unit tests take seconds to run, and optimising for them would take a minute.
+  add_compile_options(-O$<BOOL:${PROCTOR_FUZZ}> -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       $<$<BOOL:${PROCTOR_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
 elseif(NOT CMAKE_BUILD_TYPE)

@@ -70,10 +70,10 @@ void CopyTests() {
   ::setenv("PYTHONHASHSEED", "0", 1);  // Or tests that are made from a set would change their names.
 }
 
-TestProcess::TestProcess(const char* script, const ScorerPlan& plan, Json job) : runner_(kRunProgram) {
+TestProcess::TestProcess(const char* script, const ScorerPlan& plan, const Json& job) : runner_(kRunProgram) {
   RemoveNewFiles();
   Json fields = plan;
-  fields.update(std::move(job));
+  fields.update(job);
   WriteAll(Open(kJobFile, O_WRONLY | O_CREAT | O_TRUNC, 0600).get(), DumpJson(fields), kJobFile);
 
   Pipe reports = MakePipe();
@@ -97,7 +97,7 @@ std::optional<Json> TestProcess::NextReport(double seconds) {
   const double started = Now();
   allowed_sec_ = seconds;
   waited_sec_ = 0;
-  for (; received_.find('\n') == std::string::npos; waited_sec_ = Now() - started) {
+  while (received_.find('\n') == std::string::npos) {
     if (!reports_ || waited_sec_ >= seconds) return std::nullopt;
     std::array<pollfd, 3> fds = {
         {{reports_.get(), POLLIN, 0}, {prints_.get(), POLLIN, 0}, {runner_.err.get(), POLLIN, 0}}};
@@ -105,6 +105,7 @@ std::optional<Json> TestProcess::NextReport(double seconds) {
     if (fds[0].revents != 0) ReadInto(reports_, received_);
     ReadTail(prints_, printed_);
     ReadTail(runner_.err, runner_.log);
+    waited_sec_ = Now() - started;
   }
   const size_t end = received_.find('\n');
   Json report = ParseJsonObject(std::string_view(received_).substr(0, end));

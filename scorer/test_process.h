@@ -23,7 +23,7 @@ void CopyTests();
 class TestProcess {
  public:
   // The script gets `job`, with the plan's fields added.
-  TestProcess(const char* script, const ScorerPlan& plan, Json job);
+  TestProcess(const char* script, const ScorerPlan& plan, const Json& job);
   TestProcess(const TestProcess&) = delete;
   TestProcess& operator=(const TestProcess&) = delete;
   ~TestProcess();

@@ -110,7 +110,7 @@ std::string MutantsFolder(const Node& node, Task& task) {
     node.Reject("the mutants must lie in tests/, or beside it");
   if (!IsWithin(given, "tests") && !task.tests.contains(given)) {
     for (auto& [path, entry] : LoadPart(task.dir / given).value_or(Tree()))
-      Put(task.tests, given + "/" + path, std::move(entry));
+      Put(task.tests, Join({given, path}, "/"), std::move(entry));
   }
   return HiddenFile(node, task.tests, /*may_be_folder=*/true);
 }

@@ -54,10 +54,10 @@ std::vector<std::string> WithProxies(const TaskCheck& check) {
 
 MutantStage StageMutants(const Task& task, const TaskCheck& check, const Tree& submission) {
   const bool apart = !check.plan.modules.empty();
-  Tree reference = Reference(task);
+  const Tree reference = Reference(task);
   std::vector<Tree> variants = Variants(reference, check.mutants);
   // Nothing of the agent's may lie beside an implementation that is kept apart, for it might be imported there.
-  Tree base = apart ? std::move(reference) : submission;
+  Tree base = apart ? reference : submission;
   for (const auto& [path, entry] : apart ? Tree() : task.solution.value()) {
     const auto holds = [&path = path](const std::string& own) { return IsWithin(path, own); };
     if (std::ranges::none_of(check.own_files, holds)) Put(base, path, entry);
