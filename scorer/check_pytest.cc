@@ -85,7 +85,7 @@ class PytestRun {
     const bool was_case = std::exchange(is_case_, false);
     complete_ = step == "end" && name.empty();
     if (step == "end" && verdict.passed)
-      verdict = Failure(name.empty() ? kNotCollected : "pytest was told to exit", verdict.log);
+      verdict = Failure(name.empty() ? kNotCollected : "pytest stopped during the test", verdict.log);
     // What a file's import led to bears on its tests.
     verdict.assisted = std::exchange(assisted_, false) || verdict.assisted;
     verdict.notes.insert(verdict.notes.end(), notes_.begin(), notes_.end());

@@ -90,7 +90,7 @@ def explain(error: BaseException, results: Iterable[object] = (), compared: Comp
     place = f"{_place(*ours[-1])}: " if ours else ""
     details = {"reason": place + summary(error).partition("\n")[0], "log": log + _shorten(summary(error), 500)}
     for frame, _ in frames:
-        if frame.f_globals.get("__name__") == "unittest.case" and frame.f_locals.keys() >= {"first", "second"}:
+        if frame.f_globals.get("__name__") == "unittest.case" and {"first", "second"} <= set(frame.f_locals):
             compared = compared or (frame.f_locals["first"], frame.f_locals["second"])
     last = list(results)
     if origin_of(error):
