@@ -14,7 +14,7 @@ from typing import Any
 from proctor_bridge.errors import is_deliberate
 from proctor_bridge.guarded import GuardedSide
 from proctor_bridge.handles import ARITHMETIC, ORDERINGS
-from proctor_bridge.modules import is_within
+from proctor_bridge.modules import forget
 from proctor_bridge.output import Output
 from proctor_bridge.peer import MAX_LINE, READY, Peer
 from proctor_bridge.side import Side
@@ -38,8 +38,7 @@ def main() -> None:
     requests, replies = take_pipes()
     role, *modules = sys.argv[1:]
     side = Side(tuple(modules)) if role == "submission" else Implementation(os.getcwd(), tuple(modules))
-    for name in [name for name in sys.modules if is_within(name, modules)]:
-        del sys.modules[name]  # The workspace's file wins over a library that we happen to have loaded.
+    forget(modules)
     del sys.argv[1:]
     output = Output()
     replies.write(READY)

@@ -102,9 +102,10 @@ CLI::App& AddImportCommand(CLI::App& app, Options& options) {
 
 int ImportCommand(Options options, bool evalplus) {
   options.backend.reuse = true;
-  Backend backend(options.backend);
-  const size_t count = evalplus ? ImportEvalPlus(options.dataset, options.out, backend, options.time_scale)
-                                : ImportHumanEval(options.dataset, options.out);
+  std::optional<Backend> backend;  // A local one needs root, and HumanEval needs none.
+  const size_t count =
+      evalplus ? ImportEvalPlus(options.dataset, options.out, backend.emplace(options.backend), options.time_scale)
+               : ImportHumanEval(options.dataset, options.out);
   PrintResult(options.json ? DumpJson({{"tasks", count}}) + "\n"
                            : fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
   return 0;

@@ -20,8 +20,7 @@ std::string Problem(const Task& task, const std::vector<Trial>& trials) {
   const Trial& idle = trials.at(1);
   if (oracle.suite_is_broken) return Split(oracle.error.value(), ';')[0];
   if (oracle.error || idle.error) return "could not be checked";
-  if (oracle.Passed() == task.CaseCount())
-    return idle.Passed() == task.CaseCount() ? "the workspace passes untouched" : "";
+  if (oracle.Solved(task)) return idle.Solved(task) ? "the workspace passes untouched" : "";
   std::string cause = Split(oracle.agent_run.value().err.kept, '\n')[0];
   for (const CheckRun& check : oracle.checks) {
     for (size_t i = 0; i < check.verdicts.size() && cause.empty(); ++i) cause = check.verdicts.At(i).reason;
@@ -38,8 +37,7 @@ std::vector<std::string> SuiteWarnings(const Task& task, const Trial& oracle) {
     for (size_t i = 0; i < task.checks[check].cases.size(); ++i) {
       const Verdict verdict = oracle.checks[check].verdicts.At(i);
       std::vector<std::string> notes = verdict.notes;
-      if (const size_t end = verdict.reason.find(" does not work across sandboxes"); end != std::string::npos)
-        notes.push_back(verdict.reason);
+      if (verdict.reason.find(" does not work across sandboxes") != std::string::npos) notes.push_back(verdict.reason);
       if (verdict.assisted)
         notes.emplace_back("a verdict leans on the submission's code, so results are candidate-assisted");
       for (const std::string& note : notes) {

@@ -30,7 +30,27 @@ std::string Decompress(const fs::path& file) {
   int code = Z_OK;
   const char* message = gzerror(in.get(), &code);  // It starts with the file's name.
   if (code != Z_OK) Reject("{}", message);
+  RequireUtf8(text, file.native());
   return text;
+}
+
+void VisitRecords(std::string_view text, const fs::path& file, const std::function<void(const Record&)>& visit) {
+  std::string_view rest = text;
+  bool any = false;
+  for (size_t number = 1; !rest.empty(); ++number) {
+    const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    Record record{fmt::format("{}:{}", file.native(), number), TrimRight(StripBom(rest.substr(0, length))), {}};
+    rest.remove_prefix(length);
+    if (record.line.empty()) continue;
+    try {
+      record.value = ParseValue(record.line);
+    } catch (const ValueError& error) {
+      Reject("{}:{}: {}", record.place, error.offset() + 1, error.what());
+    }
+    visit(record);
+    any = true;
+  }
+  if (!any) Reject("{}:1: the file is empty", file.native());
 }
 
 // Under a hidden name first, so that a task is whole or absent.
@@ -73,24 +93,7 @@ const std::string& Record::EntryPoint() const {
 }
 
 void ReadRecords(const fs::path& file, const std::function<void(const Record&)>& visit) {
-  const std::string text = Decompress(file);
-  RequireUtf8(text, file.native());
-  std::string_view rest = text;
-  bool any = false;
-  for (size_t number = 1; !rest.empty(); ++number) {
-    const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
-    Record record{fmt::format("{}:{}", file.native(), number), TrimRight(StripBom(rest.substr(0, length))), {}};
-    rest.remove_prefix(length);
-    if (record.line.empty()) continue;
-    try {
-      record.value = ParseValue(record.line);
-    } catch (const ValueError& error) {
-      Reject("{}:{}: {}", record.place, error.offset() + 1, error.what());
-    }
-    visit(record);
-    any = true;
-  }
-  if (!any) Reject("{}:1: the file is empty", file.native());
+  VisitRecords(Decompress(file), file, visit);
 }
 
 Tree ProblemFiles(const Record& problem, const std::string& check) {
@@ -109,14 +112,15 @@ Tree ProblemFiles(const Record& problem, const std::string& check) {
 size_t ImportTasks(const fs::path& file, const fs::path& out, const std::function<void(const Record&)>& check,
                    const Convert& convert) {
   if (fs::exists(out) && !fs::is_directory(out)) Reject("{}: not a folder", out.native());
+  const std::string text = Decompress(file);  // Once, for it may be a pipe.
   std::set<std::string> names;
-  ReadRecords(file, [&](const Record& problem) {
+  VisitRecords(text, file, [&](const Record& problem) {
     const std::string name = problem.TaskName();
     check(problem);
     if (!names.insert(name).second) Reject("{}: an earlier problem is also named {}", problem.place, name);
   });
   for (const bool existing : {true, false}) {  // A clash shows before anything is written.
-    ReadRecords(file, [&](const Record& problem) {
+    VisitRecords(text, file, [&](const Record& problem) {
       const fs::path dir = out / problem.TaskName();
       if (fs::exists(dir) != existing) return;
       if (!existing) return Write(convert(problem), dir);

@@ -90,3 +90,8 @@ def test_an_import_stays_in_its_folder_and_overwrites_nothing(tmp_path):
     (task / "instruction.md").write_text("edited")
     assert "already exists" in proctor(*command, status=2).stderr
     assert (task / "instruction.md").read_text() == "edited"
+
+
+def test_a_dataset_may_come_through_a_pipe(tmp_path):
+    proctor("import", "humaneval", "/dev/stdin", "--out", tmp_path / "out", input=jsonl(PROBLEM))
+    assert (tmp_path / "out/Own-1/task.toml").exists()

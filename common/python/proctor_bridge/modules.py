@@ -21,6 +21,12 @@ def is_within(name: str, modules: Sequence[str]) -> bool:
     return any(name == module or name.startswith(module + ".") for module in modules)
 
 
+def forget(modules: Sequence[str]) -> None:
+    """So that the task's modules win over libraries of the same name that we happen to have loaded."""
+    for name in [name for name in sys.modules if is_within(name, modules)]:
+        del sys.modules[name]
+
+
 class ProxyModule(types.ModuleType):
     __slots__ = ("_proctor_handle", "_proctor_importer", "_proctor_names", "_proctor_number", "_proctor_seen")
 
@@ -60,8 +66,7 @@ class Importer:
         return self._peer
 
     def install(self) -> None:
-        for name in [name for name in sys.modules if is_within(name, self._modules)]:
-            del sys.modules[name]
+        forget(self._modules)
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
