@@ -38,7 +38,7 @@ std::vector<std::string> QemuCommand(const VmConfig& config) {
           "-accel", config.kvm ? "kvm" : "tcg",
           // Without nested virtualisation, which would expose more of the host's KVM.
           "-cpu", config.kvm ? "host,vmx=off,svm=off" : "max,la57=off",
-          "-smp", std::to_string(config.cpus),
+          "-smp", std::to_string(UsableCpus(config.cpus, config.kvm)),
           "-m", std::to_string(config.memory_mb),
           "-kernel", config.kernel,
           "-initrd", config.initrd,
@@ -105,15 +105,20 @@ std::optional<std::string> QemuMachine::Collect(std::vector<pollfd> also) try {
 // QEMU does not exit after a KVM failure: it says so and pauses the guest.
 void QemuMachine::WatchConsole() {
   if (qemu_.ReadOutput().empty()) return;
+  const std::string& console = qemu_.output_tail();
+  if (const size_t at = console.find("Oops: "); oops_.empty() && console.find('\n', at) != std::string::npos) {
+    oops_ = Printable(TrimRight(console.substr(at, console.find('\n', at) - at)), 100);
+  }
   for (const char* sign : {"KVM internal error", "KVM: entry failed", "kvm run failed"}) {
-    if (qemu_.output_tail().find(sign) != std::string::npos) Fail("{}", sign);
+    if (console.find(sign) != std::string::npos) Fail("{}", sign);
   }
 }
 
 void QemuMachine::Died(std::string_view cause) {
   qemu_.ReadOutput();
   const std::string_view console = TrimRight(qemu_.output_tail());
-  Fail("the VM failed: {}{}{}", cause, console.empty() ? "" : "; its console ends: ",
+  Fail("the VM failed: {}{}{}{}", cause, oops_.empty() ? "" : "; its kernel said " + oops_,
+       console.empty() ? "" : "; its console ends: ",
        Printable(console.substr(console.size() - std::min<size_t>(console.size(), 600))));
 }
 

@@ -23,6 +23,10 @@ struct VmConfig {
   int64_t cpus = 0;
 };
 
+// An emulated CPU can go on running code that another has just patched. Linux patches itself whenever a cgroup limit is
+// set, and then dies with "Oops: int3".
+inline int64_t UsableCpus(int64_t wanted, bool kvm) { return kvm ? wanted : 1; }
+
 std::vector<std::string> QemuCommand(const VmConfig& config);
 
 // A VM with no network card, whose only way out is the guest agent's port. It makes no file with a name, so there is
@@ -44,6 +48,7 @@ class QemuMachine final : public Machine {
 
   Process qemu_;
   QgaClient agent_;
+  std::string oops_;  // The first line of a kernel's report, which its stack traces would push out of sight.
   std::string last_frame_;
   int pause_ms_ = 0;
 };

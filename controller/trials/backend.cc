@@ -123,7 +123,7 @@ Session& Backend::Acquire(const Needs& needs) {
   session_ = std::make_unique<Session>(BootVm(image, size, options_.accel, kvm), /*expect_no_network=*/true);
   description_.update({{"accelerator", kvm ? "kvm" : "tcg"},
                        {"memory_mb", size.memory_mb},
-                       {"cpus", size.cpus},
+                       {"cpus", UsableCpus(size.cpus, kvm)},
                        {"image", {image.base.filename(), image.layer.filename()}}});
   return *session_;
 }
