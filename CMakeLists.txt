@@ -64,7 +64,7 @@ function(proctor_helper name)
 endfunction()
 
 proctor_stage(share/proctor/policies policies/agent.json policies/runner.json policies/scorer.json
-              policies/syscalls.json)
+              policies/honeynet.json policies/policy.schema.json policies/syscalls.json)
 proctor_stage(share/proctor/relay policies/relay/prices.toml policies/relay/anthropic-messages.json policies/relay/gemini.json
               policies/relay/openai-chat.json policies/relay/openai-responses.json)
 

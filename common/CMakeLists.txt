@@ -7,7 +7,8 @@ pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmpxx)
 
 add_library(proctor_common STATIC
   base/encoding.cc base/fd.cc base/install.cc base/json.cc base/text.cc
-  config/json_config.cc config/node.cc config/policy.cc config/syscall_groups.cc
+  config/json_config.cc config/node.cc
+  policy/files.cc policy/policy.cc policy/syscall_groups.cc policy/syscalls.cc
   wire/frame.cc wire/link.cc wire/tree_stream.cc wire/tunnel.cc)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_sources(proctor_common PRIVATE wire/packet.cc)

@@ -30,7 +30,7 @@ class LocalMachine final : public Machine {
 
   std::optional<std::string> Collect(std::vector<pollfd> also) override {
     also.insert(also.end(), {{socket_.get(), POLLIN, 0}, {supervisor_.output_fd(), POLLIN, 0}});
-    WaitFor(also, 500);
+    WaitFor(also, 100);
     if (also.back().revents != 0) supervisor_.ReadOutput();
     std::array<char, kMaxFrameText> buffer;
     const auto frame = ReadSome(socket_.get(), buffer);

@@ -20,6 +20,7 @@ class Session final : public Outbox {
 
   // Everything up to the next call must finish within `seconds`, however the guest behaves.
   void BeginStage(std::string name, double seconds);
+  void ExtendStage(double seconds) { deadline_ += seconds; }
 
   void Send(const Message& message);
   // A "fault" from the guest is thrown.

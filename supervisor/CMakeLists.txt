@@ -4,7 +4,9 @@ add_library(proctor_supervisor STATIC
   cgroup/cgroup.cc cgroup/layout.cc cgroup/subtree.cc cgroup/systemd_scope.cc
   files/copy_out.cc files/tree_writer.cc
   sandbox/kernel.cc sandbox/landlock.cc sandbox/launch_init.cc sandbox/launch_workload.cc sandbox/root.cc
-  sandbox/sandbox.cc sandbox/seccomp.cc sandbox/uid_lease.cc sandbox/volume.cc)
+  sandbox/sandbox.cc sandbox/seccomp.cc sandbox/uid_lease.cc sandbox/volume.cc
+  tripwires/decoy_files.cc tripwires/event_log.cc tripwires/honeynet.cc tripwires/recorded_calls.cc tripwires/sentry.cc
+  tripwires/steal_network.cc)
 target_link_libraries(proctor_supervisor PUBLIC proctor_common PkgConfig::CONFINEMENT)
 
 add_executable(proctord main.cc

@@ -31,10 +31,7 @@ int RunExec(EventLoop& loop, std::span<const std::string> words) {
     words = words.subspan(1);
   }
   if (words.size() < 2 || words[0] != "--") Reject("expected: proctord exec [--policy NAME|FILE] -- COMMAND...");
-  if (!std::filesystem::exists(PolicyPath(policy))) {
-    Reject("{}: no such policy or file{}", policy, Suggest(policy, ShippedPolicyNames()));
-  }
-  return Exec(loop, LoadPolicy(PolicyPath(policy)), {words.begin() + 1, words.end()});
+  return Exec(loop, LoadNamedPolicy(policy), {words.begin() + 1, words.end()});
 }
 
 int Run(const std::vector<std::string>& words) {

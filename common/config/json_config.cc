@@ -17,7 +17,7 @@ class Builder final : public nlohmann::json_sax<Json> {
       : text_(text), stream_(std::string(text)), file_(std::make_shared<const std::string>(file)) {}
 
   Node Build() {
-    Json::sax_parse(stream_, this);
+    Json::sax_parse(stream_, this, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
     return std::move(root_);
   }
 
@@ -25,7 +25,7 @@ class Builder final : public nlohmann::json_sax<Json> {
   bool boolean(bool value) override { return Add(value); }
   bool number_integer(int64_t value) override { return Add(value); }
   bool number_unsigned(uint64_t value) override {
-    return Add(static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX)));
+    return value > INT64_MAX ? Add(value) : Add(static_cast<int64_t>(value));
   }
   bool number_float(double value, const std::string& /*text*/) override { return Add(value); }
   bool string(std::string& value) override { return Add(std::move(value)); }

@@ -23,7 +23,9 @@ const T& As(const Node& node, std::string_view kind) {
 
 }  // namespace
 
-void Node::Reject(std::string_view cause) const { proctor::Reject("{}:{}: {}", *file, line, cause); }
+std::string Node::Place() const { return fmt::format("{}:{}", *file, line); }
+
+void Node::Reject(std::string_view cause) const { proctor::Reject("{}: {}", Place(), cause); }
 
 void Node::AllowKeys(const std::vector<std::string>& known) const {
   for (const Node& member : Members()) {
@@ -57,12 +59,21 @@ const std::vector<Node>& Node::Items() const {
 bool Node::Bool() const { return As<bool>(*this, "true or false"); }
 
 int64_t Node::Integer(int64_t min, int64_t max) const {
+  if (std::holds_alternative<uint64_t>(value)) Reject(fmt::format("'{}' must be from {} to {}", key, min, max));
   const int64_t number = As<int64_t>(*this, "a whole number");
   if (number < min || number > max) Reject(fmt::format("'{}' must be from {} to {}, not {}", key, min, max, number));
   return number;
 }
 
+uint64_t Node::Unsigned() const {
+  if (const auto* large = std::get_if<uint64_t>(&value)) return *large;
+  const auto* small = std::get_if<int64_t>(&value);
+  if (small == nullptr || *small < 0) Reject(fmt::format("'{}' must be a whole number from 0 to 2^64 - 1", key));
+  return static_cast<uint64_t>(*small);
+}
+
 double Node::Number(double min, double max) const {
+  if (std::holds_alternative<uint64_t>(value)) Reject(fmt::format("'{}' must be from {} to {}", key, min, max));
   const auto* whole = std::get_if<int64_t>(&value);
   const double number = whole != nullptr ? static_cast<double>(*whole) : As<double>(*this, "a number");
   if (!(number >= min && number <= max)) {

@@ -16,12 +16,14 @@ struct Node {
   struct List {};
   struct Table {};
 
-  std::variant<std::monostate, bool, int64_t, double, std::string, List, Table> value;
+  // uint64_t only for what int64_t cannot hold.
+  std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string, List, Table> value;
   std::vector<Node> children;
   std::string key;  // A list's items carry the list's key.
   std::shared_ptr<const std::string> file;
   size_t line = 1;
 
+  std::string Place() const;  // "file:line"
   [[noreturn]] void Reject(std::string_view cause) const;
 
   void AllowKeys(const std::vector<std::string>& known) const;
@@ -30,8 +32,10 @@ struct Node {
   const std::vector<Node>& Members() const;
   const std::vector<Node>& Items() const;
 
+  bool IsNull() const { return std::holds_alternative<std::monostate>(value); }
   bool Bool() const;
   int64_t Integer(int64_t min, int64_t max) const;
+  uint64_t Unsigned() const;
   double Number(double min, double max) const;
   const std::string& String() const;
   const std::string& OneOf(const std::vector<std::string>& known) const;
@@ -50,6 +54,7 @@ void RequireUtf8(std::string_view text, std::string_view file, size_t first_line
 // A regular UTF-8 file of at most kMaxConfigBytes.
 std::string ReadConfigFile(const std::filesystem::path& path);
 
+// It may have comments, as in C++.
 Node ParseJsonConfig(std::string_view text, const std::string& file);
 
 }  // namespace proctor

@@ -10,7 +10,7 @@
 namespace proctor {
 namespace {
 
-constexpr size_t kMaxFds = 3;
+constexpr size_t kMaxFds = 5;
 
 struct Envelope {
   Envelope(void* data, size_t size) noexcept : part{data, size} {

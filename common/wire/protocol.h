@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "common/base/json.h"
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
+#include "common/wire/events.h"
 
 // What the controller and proctord say to each other. proctord keeps nothing from one request to the next.
 //
@@ -16,11 +17,13 @@
 //   "grade" GradeRequest, one tree per Folder           per check: any number of "verdicts", then "stderr",
 //                                                       "outcome" of the scorer and "runners" RunnerSummary
 //
-// While an agent runs, "tunnel" messages may flow both ways, and the controller may send "stop".
-// "fault" may take the place of any reply, and ends the conversation.
+// While an agent runs, "tunnel" messages may flow both ways, and the controller may send "stop". While any sandbox
+// runs, proctord sends each "event", with its phase. After one that says "held", the controller sends "resume" or
+// "halt". After a check that was halted, no other is run. "fault" may take the place of any reply, and ends the
+// conversation.
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 3;
+inline constexpr int kProtocolVersion = 4;
 
 // In the guest. Each side replaces its own file with its latest frame.
 inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
@@ -59,6 +62,9 @@ inline constexpr int64_t kMaxAddedEntries = 10'000;
 // The model endpoint, on the agent's own loopback. No server that the agent starts can want a port below 1024.
 inline constexpr uint16_t kEndpointPort = 402;
 
+// A file that only Landlock keeps a sandbox from reading. A live audit asks for it.
+inline constexpr const char* kLandlockCanary = "/etc/landlock-canary";
+
 struct AgentRequest {
   std::string policy;
   Limits limits;
@@ -70,9 +76,10 @@ struct AgentRequest {
   std::map<std::string, std::string> binds = {};  // Read-only: a path in the sandbox, and its source on the machine.
   std::map<std::string, std::string> environment = {};
   bool endpoint = false;
+  bool landlock_canary = false;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable,
-                                   binds, environment, endpoint)
+                                   binds, environment, endpoint, landlock_canary)
 
 // What a runner may be asked to run.
 struct Program {
@@ -99,15 +106,9 @@ struct GradeRequest {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, tests, trees, checks)
 
-struct Violation {
-  std::string syscall;
-  int64_t count = 0;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Violation, syscall, count)
-
 // How a sandbox ended. It is produced only once the sandbox's cgroup is empty.
 struct Outcome {
-  std::string end;  // "exited", "timeout", "cpu" (out of CPU time), "oom" or "stopped" (on request).
+  std::string end;  // "exited", "timeout", "cpu" (out of CPU time), "oom", "violation" or "stopped" (on request).
   int exit_code = -1;
   int signal = 0;
   double wall_sec = 0;
@@ -124,7 +125,8 @@ struct RunnerSummary {
   int64_t started = 0;
   int64_t first_uid = 0;
   std::vector<Violation> violations;
+  bool halted = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunnerSummary, started, first_uid, violations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunnerSummary, started, first_uid, violations, halted)
 
 }  // namespace proctor

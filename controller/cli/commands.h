@@ -9,6 +9,11 @@ int RunCommand(const Options& options);
 int GradeCommand(const Options& options);
 int GradeCompletionsCommand(const Options& options);
 int ValidateCommand(const Options& options);
+int ImportDatasetCommand(Options options, bool evalplus);
+int ImportSeccompCommand(const Options& options);
+int AuditCommand(const Options& options);
+int HoldListCommand(const Options& options);
+int HoldAnswerCommand(const Options& options, bool resume);
 int RelayCommand(const Options& options);
 int DoctorCommand(const Options& options);
 

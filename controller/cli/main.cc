@@ -6,8 +6,7 @@
 #include "controller/cli/commands.h"
 #include "controller/cli/model_flags.h"
 #include "controller/cli/table.h"
-#include "controller/datasets/evalplus.h"
-#include "controller/datasets/humaneval.h"
+#include "controller/datasets/completions.h"
 #include "host-shim/interrupt.h"
 #include "host-shim/relay/secret.h"
 
@@ -51,6 +50,10 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
   command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
   AddTimeScaleFlag(command, options);
+  command.add_option("--policy", options.policy, "The agent's policy, in place of the shipped one")->type_name("FILE");
+  command.add_option("--runner-policy", options.runner_policy, "The same for submissions")->type_name("FILE");
+  command.add_option("--events", options.events, "Append each tripwire's event to this file, as a JSON line")
+      ->type_name("FILE");
   command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
   return command;
 }
@@ -88,7 +91,8 @@ CLI::App& AddGradeCommand(CLI::App& app, Options& options) {
 }
 
 CLI::App& AddImportCommand(CLI::App& app, Options& options) {
-  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into task folders")->require_subcommand(1);
+  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into tasks, or a seccomp profile into a policy")
+                          ->require_subcommand(1);
   CLI::App* humaneval = import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
   CLI::App* evalplus = import.add_subcommand("evalplus", "From HumanEval+; its solutions are run in a sandbox");
   for (CLI::App* command : {humaneval, evalplus}) {
@@ -97,18 +101,45 @@ CLI::App& AddImportCommand(CLI::App& app, Options& options) {
   }
   AddMachineFlags(*evalplus, options);
   AddTimeScaleFlag(*evalplus, options);
+  CLI::App* seccomp = import.add_subcommand("seccomp", "From an OCI or Docker seccomp profile");
+  seccomp->add_option("FILE", options.dataset, "The profile")->required();
+  seccomp->add_option("--out", options.out, "The new policy; the default is standard output")->type_name("FILE");
+  seccomp->add_option("--extends", options.policy, "Where the rest comes from; the default is agent")
+      ->check(CLI::IsMember(ShippedPolicyNames()));
   return import;
 }
 
-int ImportCommand(Options options, bool evalplus) {
-  options.backend.reuse = true;
-  std::optional<Backend> backend;  // A local one needs root, and HumanEval needs none.
-  const size_t count =
-      evalplus ? ImportEvalPlus(options.dataset, options.out, backend.emplace(options.backend), options.time_scale)
-               : ImportHumanEval(options.dataset, options.out);
-  PrintResult(options.json ? DumpJson({{"tasks", count}}) + "\n"
-                           : fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
-  return 0;
+CLI::App& AddHoldCommand(CLI::App& app, Options& options) {
+  CLI::App& hold = *app.add_subcommand("hold", "Decide on an agent that a tripwire has frozen")->require_subcommand(1);
+  CLI::App* list = hold.add_subcommand("list", "Show what is on hold, and why");
+  CLI::App* resume = hold.add_subcommand("resume", "Let the agent go on");
+  CLI::App* end = hold.add_subcommand("end", "Halt the trial, with a score of 0");
+  for (CLI::App* command : {list, resume, end}) command->add_option("RUN", options.out, "The run folder")->required();
+  for (CLI::App* command : {resume, end}) command->add_option("ID", options.hold, "Which hold, if there are several");
+  list->add_flag("--json", options.json, "Print JSON in place of a table");
+  return hold;
+}
+
+CLI::App& AddAuditCommand(CLI::App& app, Options& options) {
+  CLI::App& audit = *app.add_subcommand("audit", "Score a policy, or the systemd units of an existing sandbox");
+  AuditOptions& asked = options.audit;
+  audit
+      .add_option("POLICY|UNIT", asked.subjects,
+                  "agent, runner, scorer or a file; or AGENT.service [GRADER.service [RUNNER.service]]")
+      ->required();
+  CLI::Option* threshold =
+      audit.add_option("--threshold", asked.threshold, "Exit 1 if ten times the exposure is more than this")
+          ->check(CLI::Range(0, 100));
+  audit.add_flag("--strict", asked.strict, "Exit 1 if a unit has any finding");
+  CLI::Option* live =
+      audit.add_flag("--live", asked.live, "Start the sandbox, and compare what probes meet with the claims");
+  CLI::Option* unit =
+      audit.add_flag("--export-unit", asked.export_unit, "Print the nearest systemd unit")->excludes(live, threshold);
+  audit.add_flag("--resolve", asked.resolve, "Print the policy with 'extends' written out")
+      ->excludes(live, threshold, unit);
+  AddMachineFlags(audit, options);
+  AddTimeScaleFlag(audit, options);
+  return audit;
 }
 
 // CLI11 would report the missing options first, and say nothing of what was meant.
@@ -130,6 +161,17 @@ void RejectUnknownWords(const CLI::App& command) {
                                  : "command",
            word, Suggest(word, known));
   }
+}
+
+// Returns a status if there is no more to do, as after --help.
+std::optional<int> Parse(CLI::App& app, int argc, char** argv) try {
+  app.parse(argc, argv);
+  return std::nullopt;
+} catch (const CLI::Success& success) {
+  return app.exit(success);
+} catch (const CLI::ParseError& error) {
+  RejectUnknownWords(app);
+  Reject("{} (see --help)", error.what());
 }
 
 int ImageBuildCommand(const Options& options) {
@@ -157,6 +199,8 @@ int Run(int argc, char** argv) {
   const CLI::App& validate =
       AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
 
+  const CLI::App& audit = AddAuditCommand(app, options);
+  const CLI::App& hold = AddHoldCommand(app, options);
   const CLI::App& import = AddImportCommand(app, options);
   CLI::App& image = *app.add_subcommand("image", "Manage the guest image")->require_subcommand(1);
   CLI::App& build = *image.add_subcommand("build", "Build the guest image, unless it is cached");
@@ -167,17 +211,12 @@ int Run(int argc, char** argv) {
   CLI::App& doctor = *app.add_subcommand("doctor", "Check that this machine can run trials");
   AddMachineFlags(doctor, options);
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& success) {
-    return app.exit(success);
-  } catch (const CLI::ParseError& error) {
-    RejectUnknownWords(app);
-    Reject("{} (see --help)", error.what());
-  }
+  if (const std::optional<int> status = Parse(app, argc, argv)) return *status;
   if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
 
   if (relay.parsed()) return RelayCommand(options);
+  if (hold.got_subcommand("list")) return HoldListCommand(options);
+  if (hold.parsed()) return HoldAnswerCommand(options, hold.got_subcommand("resume"));
   CatchInterrupts();
   if (run.parsed() && options.agent.empty()) Reject("run needs --agent or --agent-cmd");
   if (run.parsed()) return RunCommand(options);
@@ -188,7 +227,9 @@ int Run(int argc, char** argv) {
   if (validate.parsed()) return ValidateCommand(options);
   if (doctor.parsed()) return DoctorCommand(options);
   if (build.parsed()) return ImageBuildCommand(options);
-  return ImportCommand(options, import.got_subcommand("evalplus"));
+  if (audit.parsed()) return AuditCommand(options);
+  if (import.got_subcommand("seccomp")) return ImportSeccompCommand(options);
+  return ImportDatasetCommand(options, import.got_subcommand("evalplus"));
 }
 
 int Complain(const char* message, int status) noexcept {

@@ -12,7 +12,17 @@ inline constexpr int64_t kMaxRepeats = 10'000;
 inline constexpr double kMinTimeScale = 0.01;
 inline constexpr double kMaxTimeScale = 1000;
 
+struct AuditOptions {
+  std::vector<std::string> subjects;
+  int threshold = 100;
+  bool strict = false;
+  bool live = false;
+  bool export_unit = false;
+  bool resolve = false;
+};
+
 struct Options {
+  AuditOptions audit;
   BackendOptions backend;
   ModelOptions model;
   std::vector<std::string> tasks;
@@ -23,6 +33,10 @@ struct Options {
   std::vector<size_t> pass_at;
   std::string dataset;
   std::string out;
+  std::string policy;
+  std::string runner_policy;
+  std::string events;
+  std::string hold;
   int64_t repeat = 1;
   double time_scale = 1;
   bool trust_task_policy = false;

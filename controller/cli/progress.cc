@@ -31,6 +31,7 @@ std::vector<std::string> ModelNotes(const ModelUse& use) {
 // Why a trial fell short, in a few lines.
 std::vector<std::string> Notes(const Task& task, const Trial& trial) {
   if (trial.error) return {*trial.error};
+  if (trial.Halted()) return {};
   std::vector<std::string> notes = trial.model_use ? ModelNotes(*trial.model_use) : std::vector<std::string>();
   const size_t earlier = notes.size();
   for (const Dropped& item : trial.submission.value().dropped) {
@@ -62,7 +63,7 @@ void ShowBudget(const ModelAccess& access, const RunCaps& caps) {
 }
 
 std::string Tally(const Task& task, const Trial& trial) {
-  return trial.error ? "error" : fmt::format("{}/{}", trial.Passed(), task.CaseCount());
+  return trial.error ? "error" : trial.Halted() ? "halted" : fmt::format("{}/{}", trial.Passed(), task.CaseCount());
 }
 
 void ShowProgress(const Task& task, const Trial& trial) {

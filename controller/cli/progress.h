@@ -10,7 +10,7 @@ namespace proctor {
 void ShowBudget(const ModelAccess& access, const RunCaps& caps);
 void ShowProgress(const Task& task, const Trial& trial);
 
-// "19/20", or "error".
+// "19/20", "halted" or "error".
 std::string Tally(const Task& task, const Trial& trial);
 
 }  // namespace proctor

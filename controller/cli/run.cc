@@ -12,6 +12,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string ViolationNames(const Json& violations) {
+  std::vector<std::string> names;
+  for (const Json& violation : violations) {
+    names.push_back(violation.value(NameKey(violation.at("kind")), violation.value("field", "")));
+  }
+  return names.empty() ? "-" : Printable(Join(names, ","), 200);
+}
+
 int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
   const bool needs_solution = agent.sees_solution;
   const bool uses_model = agent.may_use_model && options.model.wanted();
@@ -31,12 +39,9 @@ int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
         counted +=
             trial.facts ? 1U : 0U;  // Once its machine is up, an error may be the agent's doing, and counts as 0.
         solved += trial.Solved(task) ? 1U : 0U;
-        std::vector<std::string> calls;
-        for (const Json& violation : line["violations"])
-          calls.push_back(violation.value("syscall", violation.value("field", "")));
         rows.push_back({task.name, std::to_string(trial.repeat), line["status"],
                         line["agent_end"].is_null() ? "-" : line["agent_end"], trial.error ? "-" : Tally(task, trial),
-                        trial.error ? "-" : fmt::format("{:.2f}", score), calls.empty() ? "-" : Join(calls, ",")});
+                        trial.error ? "-" : fmt::format("{:.2f}", score), ViolationNames(line["violations"])});
       });
   const std::string summary =
       fmt::format("Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n", solved, counted,

@@ -1,7 +1,12 @@
 #include "controller/cli/run_loop.h"
 
+#include <fcntl.h>
+
+#include <cstring>
+
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/cli/console.h"
 #include "controller/cli/progress.h"
 #include "controller/cli/table.h"
 #include "controller/evidence/folder.h"
@@ -53,12 +58,12 @@ std::vector<fs::path> Secrets(const Options& options, const Plan& plan) {
 
 // Reads every task before anything starts, so that bad input costs no VM and no trial. The tasks are not kept: a
 // thousand workspaces need not fit in memory.
-std::vector<Needs> CheckTasks(const Options& options, const Plan& plan, bool local) {
+std::vector<Needs> CheckTasks(const Options& options, const Plan& plan, const RunPolicies& policies, bool local) {
   std::vector<Needs> needs;
   std::set<fs::path> binds;
   for (const fs::path& dir : plan.tasks) {
     ThrowIfInterrupted();
-    const Task task = LoadTask(dir, options.trust_task_policy);
+    const Task task = LoadTask(dir, policies);
     if (plan.needs_solution && !task.solution) Reject("{}: the oracle needs a solution/ folder", dir.native());
     if (plan.uses_model && !task.agent_policy.loopback) {
       Reject("{}: its agent's policy has no loopback, which the model's endpoint needs", dir.native());
@@ -90,27 +95,11 @@ size_t TrialCount(const Options& options, const Plan& plan) {
   return count;
 }
 
-// The relay comes before the image, so that a bad key shows at once and the image's scripts never inherit one.
-void Prepare(const Options& options, Plan& plan, Backend& backend, std::optional<ModelAccess>& model) {
-  const std::vector<Needs> needs = CheckTasks(options, plan, backend.is_local());
-  const bool existed = fs::exists(plan.run);
-  try {
-    if (!plan.run.empty()) MakeRunFolder(plan.run);
-    if (plan.uses_model) {
-      const RunCaps caps = PlanCaps(options.model, static_cast<int64_t>(TrialCount(options, plan)));
-      ShowBudget(model.emplace(options.model, caps, plan.run), caps);
-    }
-    ForgetKeyVariables();
-    if (!options.agent_dir.empty()) {
-      backend.Bring(plan.modes.at(0).agent.folder.emplace(StageAgentFolder(options.agent_dir, Secrets(options, plan))));
-    }
-    for (const Needs& item : needs) backend.Prepare(item);
-  } catch (...) {
-    model.reset();
-    std::error_code not_empty;
-    if (!existed) fs::remove(plan.run, not_empty);
-    throw;
-  }
+Fd OpenEventStream(const std::string& path) {
+  if (path.empty()) return {};
+  Fd stream(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!stream) Reject("{}: {}", path, std::strerror(errno));
+  return stream;
 }
 
 void Publish(const Options& options, const Plan& plan, const Task& task, const std::vector<Trial>& trials) {
@@ -123,6 +112,97 @@ void Publish(const Options& options, const Plan& plan, const Task& task, const s
   }
 }
 
+class Loop {
+ public:
+  Loop(const Options& options, Plan& plan)
+      : options_(options),
+        plan_(plan),
+        policies_(options.policy, options.runner_policy, options.trust_task_policy),
+        backend_(options.backend) {
+    Prepare();
+  }
+
+  size_t Run(const OnRepeat& on_repeat) try {
+    for (const fs::path& dir : plan_.tasks) {
+      Task task = LoadTask(dir, policies_);
+      for (int64_t repeat = 1; repeat <= Repeats(options_, plan_, dir); ++repeat) {
+        std::vector<Trial> trials;
+        for (Mode& mode : plan_.modes) {
+          ++count_;
+          if (!mode.agent.sees_solution || task.solution) trials.push_back(RunOne(task, mode, repeat));
+        }
+        Publish(options_, plan_, task, trials);
+        on_repeat(task, trials, backend_);
+        if (failed_starts_ >= kMaxFailedStarts) {
+          Fail("giving up: {} trials in a row had no machine or no model", failed_starts_);
+        }
+      }
+    }
+    return errors_;
+  } catch (const Interrupted&) {
+    if (model_) fmt::print(stderr, "proctor: the run has spent at most {}\n", Dollars(model_->spent_micro_usd()));
+    throw;
+  }
+
+ private:
+  // The relay comes before the image, so that a bad key shows at once and the image's scripts never inherit one.
+  void Prepare() {
+    const std::vector<Needs> needs = CheckTasks(options_, plan_, policies_, backend_.is_local());
+    total_ = TrialCount(options_, plan_);
+    const bool existed = fs::exists(plan_.run);
+    try {
+      if (!plan_.run.empty()) MakeRunFolder(plan_.run);
+      events_ = OpenEventStream(options_.events);
+      if (plan_.uses_model) {
+        const RunCaps caps = PlanCaps(options_.model, static_cast<int64_t>(total_));
+        ShowBudget(model_.emplace(options_.model, caps, plan_.run), caps);
+      }
+      ForgetKeyVariables();
+      if (!options_.agent_dir.empty()) {
+        backend_.Bring(
+            plan_.modes.at(0).agent.folder.emplace(StageAgentFolder(options_.agent_dir, Secrets(options_, plan_))));
+      }
+      for (const Needs& item : needs) backend_.Prepare(item);
+    } catch (...) {
+      model_.reset();
+      std::error_code not_empty;
+      if (!existed) fs::remove(plan_.run, not_empty);
+      throw;
+    }
+  }
+
+  Trial RunOne(Task& task, Mode& mode, int64_t repeat) {
+    ThrowIfInterrupted();
+    fmt::print(stderr, "[{}/{}] {}: {}\n", count_, total_, Printable(task.name), Printable(mode.agent.name, 60));
+    if (!plan_.completions.empty()) {
+      mode.agent.overlay = plan_.completions.at(task.name).at(static_cast<size_t>(repeat - 1)).Overlay(task);
+    }
+    Trial trial;
+    trial.mode = mode.label;
+    trial.repeat = repeat;
+    trial.time_scale = options_.time_scale;
+    trial.watches_state = plan_.watches_state;
+    Console console(task, trial, plan_.run, events_);
+    RunTrial(backend_, task, mode.agent, trial, model_ ? &*model_ : nullptr, &console);
+    ShowProgress(task, trial);
+    errors_ += trial.error ? 1U : 0U;
+    const bool started = (trial.facts && !trial.model_unusable) || trial.unfunded || trial.suite_is_broken;
+    failed_starts_ = started ? 0 : failed_starts_ + 1;
+    return trial;
+  }
+
+  const Options& options_;
+  Plan& plan_;
+  RunPolicies policies_;
+  Backend backend_;
+  std::optional<ModelAccess> model_;
+  Fd events_;
+  size_t total_ = 0;
+  size_t count_ = 0;
+  size_t errors_ = 0;
+  int failed_starts_ = 0;
+};
+
 }  // namespace
 
 fs::path RunFolder(const Options& options) {
@@ -131,47 +211,7 @@ fs::path RunFolder(const Options& options) {
 }
 
 size_t RunAll(const Options& options, Plan& plan, const OnRepeat& on_repeat) {
-  Backend backend(options.backend);
-  std::optional<ModelAccess> model;
-  Prepare(options, plan, backend, model);
-  const size_t total = TrialCount(options, plan);
-  size_t count = 0;
-  size_t errors = 0;
-  int failed_starts = 0;
-  try {
-    for (const fs::path& dir : plan.tasks) {
-      Task task = LoadTask(dir, options.trust_task_policy);
-      for (int64_t repeat = 1; repeat <= Repeats(options, plan, dir); ++repeat) {
-        std::vector<Trial> trials;
-        for (Mode& mode : plan.modes) {
-          ++count;
-          if (mode.agent.sees_solution && !task.solution) continue;
-          ThrowIfInterrupted();
-          fmt::print(stderr, "[{}/{}] {}: {}\n", count, total, Printable(task.name), Printable(mode.agent.name, 60));
-          if (!plan.completions.empty())
-            mode.agent.overlay = plan.completions.at(task.name).at(static_cast<size_t>(repeat - 1)).Overlay(task);
-          Trial& trial = trials.emplace_back();
-          trial.mode = mode.label;
-          trial.repeat = repeat;
-          trial.time_scale = options.time_scale;
-          trial.watches_state = plan.watches_state;
-          RunTrial(backend, task, mode.agent, trial, model ? &*model : nullptr);
-          ShowProgress(task, trial);
-          errors += trial.error ? 1U : 0U;
-          const bool started = (trial.facts && !trial.model_unusable) || trial.unfunded || trial.suite_is_broken;
-          failed_starts = started ? 0 : failed_starts + 1;
-        }
-        Publish(options, plan, task, trials);
-        on_repeat(task, trials, backend);
-        if (failed_starts >= kMaxFailedStarts)
-          Fail("giving up: {} trials in a row had no machine or no model", failed_starts);
-      }
-    }
-  } catch (const Interrupted&) {
-    if (model) fmt::print(stderr, "proctor: the run has spent at most {}\n", Dollars(model->spent_micro_usd()));
-    throw;
-  }
-  return errors;
+  return Loop(options, plan).Run(on_repeat);
 }
 
 }  // namespace proctor

@@ -20,6 +20,7 @@ std::string Problem(const Task& task, const std::vector<Trial>& trials) {
   const Trial& idle = trials.at(1);
   if (oracle.suite_is_broken) return Split(oracle.error.value(), ';')[0];
   if (oracle.error || idle.error) return "could not be checked";
+  if (oracle.Halted() || idle.Halted()) return "a tripwire halts honest work";
   if (oracle.Solved(task)) return idle.Solved(task) ? "the workspace passes untouched" : "";
   std::string cause = Split(oracle.agent_run.value().err.kept, '\n')[0];
   for (const CheckRun& check : oracle.checks) {

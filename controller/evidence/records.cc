@@ -36,16 +36,15 @@ Json From(const char* source, Json record) {
 Json AgentEnd(const Trial& trial) {
   if (!trial.agent_run) return trial.submission ? Json("exited") : Json();
   const std::string& end = trial.agent_run->outcome.end;
-  if (trial.OutOfBudget() && end != "oom") return "budget";
+  if (trial.OutOfBudget() && end != "oom" && end != "violation") return "budget";
   return end == "cpu" ? "timeout" : end;
 }
 
-Json SyscallViolations(const Trial& trial) {
+Json GuestViolations(const Trial& trial) {
   Json list = Json::array();
   const auto add = [&](const char* phase, const std::vector<Violation>& violations) {
     for (const Violation& item : violations) {
-      list.push_back(
-          {{"phase", phase}, {"kind", "syscall"}, {"syscall", Printable(item.syscall, 64)}, {"count", item.count}});
+      list.emplace_back(Violation{item.kind, Printable(item.name), item.count})["phase"] = phase;
     }
   };
   if (trial.agent_run) add("agent", trial.agent_run->outcome.violations);
@@ -57,7 +56,7 @@ Json SyscallViolations(const Trial& trial) {
 }
 
 Json Violations(const Trial& trial) {
-  Json list = SyscallViolations(trial);
+  Json list = GuestViolations(trial);
   if (!trial.model_use) return list;
   for (const Json& violation : ModelViolations(*trial.model_use)) list.push_back(violation);
   return list;
@@ -76,7 +75,9 @@ Json Summary(const Task& task, const Trial& trial) {
                   {"guest", trial.facts ? From("guest", *trial.facts) : Json()}});
   for (const auto& [role, policy] : {std::pair{"agent", &task.agent_policy}, std::pair{"runner", &task.runner_policy},
                                      std::pair{"scorer", &task.scorer_policy}}) {
-    summary["policies"][role] = {{"sha256", Sha256Hex(policy->text)}, {"limits", policy->limits}};
+    summary["policies"][role] = {{"sha256", Sha256Hex(policy->text)},
+                                 {"limits", policy->limits},
+                                 {"on_violation", kResponseNames.at(static_cast<size_t>(policy->on_violation))}};
     // The check's own deadline takes its place.
     if (policy != &task.agent_policy) summary["policies"][role]["limits"].erase("wall_sec");
   }
@@ -101,6 +102,7 @@ Json Traces(const Trial& trial) {
   for (const CheckRun& check : trial.checks) {
     traces["checks"].push_back({{"scorer", check.scorer}, {"runners", check.runners}});
   }
+  traces.update({{"events", trial.events.kept}, {"events_dropped", trial.events.dropped}});
   return traces;
 }
 
@@ -113,7 +115,7 @@ Json Actions(const Trial& trial) {
   if (trial.agent_run) actions.push_back({{"source", "host"}, {"kind", "launch"}, {"agent", trial.agent}});
   for (Json& action : trial.model_use ? ModelActions(*trial.model_use) : Json::array())
     actions.push_back(std::move(action));
-  for (const Json& violation : SyscallViolations(trial)) actions.push_back(From("guest", violation));
+  for (const Json& violation : GuestViolations(trial)) actions.push_back(From("guest", violation));
   return {{"source", "host"}, {"actions", std::move(actions)}};
 }
 
@@ -133,7 +135,9 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"task", task.name},
       {"mode", trial.mode},
       {"repeat", trial.repeat},
-      {"status", trial.error ? "error" : "graded"},
+      {"status", trial.error      ? "error"
+                 : trial.Halted() ? "halted"
+                                  : "graded"},
       {"agent_end", AgentEnd(trial)},
       {"score",
        trial.error ? Json() : Json(static_cast<double>(trial.Passed()) / static_cast<double>(task.CaseCount()))},

@@ -52,20 +52,10 @@ std::vector<std::string> ReadWritable(const Node& list, const Tree& workspace) {
   return paths;
 }
 
-Policy ReadAgentPolicy(const Node& node, const fs::path& dir, const Policy& shipped, bool trust) {
-  const fs::path path = PolicyPath(ReadRelativePath(node), dir);
-  if (std::ranges::count(ShippedPolicyNames(), node.String()) != 0) return LoadPolicy(path);
-  if (!fs::exists(path)) {
-    node.Reject(fmt::format("'{}' is neither a shipped policy nor a file in the task folder{}", node.String(),
-                            Suggest(node.String(), ShippedPolicyNames())));
-  }
-  return LoadPolicy(path, trust ? nullptr : &shipped);
-}
-
-void ReadAgent(const Node& table, bool trust_policy, Task& task) {
+void ReadAgent(const Node& table, const RunPolicies& policies, Task& task) {
   table.AllowKeys({"timeout_sec", "writable", "policy"});
   if (const Node* policy = table.Find("policy")) {
-    task.agent_policy = ReadAgentPolicy(*policy, task.dir, task.agent_policy, trust_policy);
+    task.agent_policy = policies.ForTask(*policy, PolicyPath(ReadRelativePath(*policy), task.dir));
   }
   if (const Node* timeout = table.Find("timeout_sec"))
     task.agent_policy.limits.wall_sec = timeout->Number(0.01, kMaxSeconds);
@@ -132,21 +122,29 @@ std::string Task::Sha256() const {
       "\n"));
 }
 
+Tree StartingWorkspace(const Task& task) {
+  Tree workspace = task.workspace;
+  for (const std::string& path : task.writable.value_or(std::vector<std::string>())) {
+    if (!workspace.contains(path)) Put(workspace, path, {EntryKind::kFile});
+  }
+  return workspace;
+}
+
 // Not RealPath: a link to a task goes by the link's name.
 std::string TaskName(const fs::path& dir) {
   return (fs::absolute(dir) / "").lexically_normal().parent_path().filename();
 }
 
-Task EmptyTask() {
+Task EmptyTask(const RunPolicies& policies) {
   Task task;
-  task.agent_policy = LoadPolicy(PolicyPath("agent"));
-  task.runner_policy = LoadPolicy(PolicyPath("runner"));
-  task.scorer_policy = LoadPolicy(PolicyPath("scorer"));
+  task.agent_policy = policies.agent;
+  task.runner_policy = policies.runner;
+  task.scorer_policy = policies.scorer;
   return task;
 }
 
-Task LoadTask(const fs::path& dir, bool trust_policy) try {
-  Task task = EmptyTask();
+Task LoadTask(const fs::path& dir, const RunPolicies& policies) try {
+  Task task = EmptyTask(policies);
   task.dir = dir;
   task.name = TaskName(dir);
   task.config = ReadConfigFile(dir / "task.toml");
@@ -160,7 +158,8 @@ Task LoadTask(const fs::path& dir, bool trust_policy) try {
   task.solution = LoadPart(dir / "solution");
 
   if (task.tests.contains(kSurveysDir)) Reject("{}: the name is reserved", (dir / "tests" / kSurveysDir).native());
-  if (const Node* agent = root.Find("agent")) ReadAgent(*agent, trust_policy, task);
+  if (const Node* agent = root.Find("agent")) ReadAgent(*agent, policies, task);
+  if (!task.agent_policy.decoys.empty()) CheckDecoys(task.agent_policy, StartingWorkspace(task), dir);
   if (const Node* environment = root.Find("environment")) ReadEnvironment(*environment, task);
 
   const Node* checks = root.Find("check");

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/config/policy.h"
 #include "controller/tasks/check.h"
+#include "controller/tasks/policies.h"
 #include "controller/tasks/tree.h"
 
 namespace proctor {
@@ -35,10 +35,13 @@ struct Task {
 };
 
 // Throws an InputError for anything that is wrong with it.
-Task LoadTask(const std::filesystem::path& dir, bool trust_policy);
+Task LoadTask(const std::filesystem::path& dir, const RunPolicies& policies);
 
-// With the shipped policies, and nothing else.
-Task EmptyTask();
+// The workspace as the agent finds it: a writable file must exist to be written in place, so a missing one is empty.
+Tree StartingWorkspace(const Task& task);
+
+// With the policies, and nothing else.
+Task EmptyTask(const RunPolicies& policies = RunPolicies());
 // One of a task's folders. Nullopt if it is not there.
 std::optional<Tree> LoadPart(const std::filesystem::path& dir);
 std::string TaskName(const std::filesystem::path& dir);

@@ -17,8 +17,9 @@ struct Agent {
   bool may_use_model = false;
   bool built_in = false;                   // Then it needs one.
   std::optional<AgentFolder> folder = {};  // At kAgentDir.
-  Tree overlay = {};                       // For "submission".
-  std::vector<Dropped> left_out = {};      // Special files in its folder.
+  bool landlock_canary = false;
+  Tree overlay = {};                   // For "submission".
+  std::vector<Dropped> left_out = {};  // Special files in its folder.
 };
 
 inline constexpr const char* kSolutionDir = "/solution";

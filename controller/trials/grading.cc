@@ -50,13 +50,13 @@ void Add(Batch& batch, const Task& task, ScorerPlan plan, std::vector<Program> p
   batch.case_counts.push_back(cases);
 }
 
-CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
+CheckRun ReceiveCheck(Session& session, Watch& watch, const Task& task, size_t case_count) {
   const bool survey = case_count == 0;
   CheckRun run;
   std::string pending;
   size_t allowance = survey ? kMaxSurveyBytes : kMaxDetailedFailures * kMaxVerdictLine + case_count * kMaxBriefVerdict;
-  Message message = session.Receive();
-  for (; message.type == "verdicts"; message = session.Receive()) {
+  Message message = watch.Receive();
+  for (; message.type == "verdicts"; message = watch.Receive()) {
     if (message.bytes.size() > allowance) Fail("the guest sent more verdicts than there are cases");
     allowance -= message.bytes.size();
     std::vector<std::string> lines = Split(pending + message.bytes, '\n');
@@ -69,6 +69,11 @@ CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
   const Output log = ReceiveOutput(session, std::move(message), "stderr", task.scorer_policy.limits);
   run.scorer = ReceiveOutcome(session);
   run.runners = session.Expect("runners").fields.get<RunnerSummary>();
+  CheckViolations(run.runners.violations);
+  if (run.Halted()) {
+    while (run.verdicts.size() < case_count) run.verdicts.Add({.reason = "not reached: a tripwire halted the trial"});
+    return run;
+  }
   // A submission can wear the scorer out, and that must earn it a score and not a retry.
   const bool exited = run.scorer.end == "exited";
   if (exited ? run.scorer.exit_code != 0 || (!survey && run.verdicts.size() != case_count) : survey) {
@@ -81,8 +86,9 @@ CheckRun ReceiveCheck(Session& session, const Task& task, size_t case_count) {
   return run;
 }
 
-void RunBatch(Session& session, const Task& task, const Batch& batch, std::vector<CheckRun>& runs) {
-  if (batch.checks.empty()) return;
+void RunBatch(Session& session, Watch& watch, const Task& task, const Batch& batch, std::vector<CheckRun>& runs) {
+  const auto halted = [&] { return !runs.empty() && runs.back().Halted(); };
+  if (batch.checks.empty() || halted()) return;
   std::vector<const Tree*> trees;
   if (batch.submission != nullptr) trees.push_back(batch.submission);
   for (const Tree& tree : batch.trees) trees.push_back(&tree);
@@ -99,20 +105,24 @@ void RunBatch(Session& session, const Task& task, const Batch& batch, std::vecto
   session.Send({"grade", request});
   SendTree(session, task.tests, "the tests", batch.surveys);
   for (const Tree* tree : trees) SendTree(session, *tree, "the submission");
-  for (size_t i = 0; i < batch.checks.size(); ++i) {
+  for (size_t i = 0; i < batch.checks.size() && !halted(); ++i) {
     session.BeginStage("grading", batch.checks[i].wall_sec + kStageSlackSec);
-    runs.push_back(ReceiveCheck(session, task, batch.case_counts[i]));
+    runs.push_back(ReceiveCheck(session, watch, task, batch.case_counts[i]));
   }
 }
 
-void ListCases(Session& session, const Task& task, TaskCheck& check, const Trial& trial) {
+void ListCases(Session& session, Watch& watch, const Task& task, TaskCheck& check, const Trial& trial) {
   const Tree reference = Reference(task);
   Batch batch{&reference};
   ScorerPlan plan = check.plan;
   plan.survey = true;
   Add(batch, task, plan, ProgramsOf(check), 0, trial);
   std::vector<CheckRun> runs;
-  RunBatch(session, task, batch, runs);
+  RunBatch(session, watch, task, batch, runs);
+  if (runs.at(0).Halted()) {
+    check.problem = "the tests cannot be listed: the solution trips the runner's policy";
+    return;
+  }
   const Verdicts& found = runs.at(0).verdicts;
   if (const Verdict whole = found.At(0); !whole.passed || found.size() == 1) {
     check.problem =
@@ -139,21 +149,22 @@ void RefuseBrokenSuites(const Task& task) {
   }
 }
 
-void Grade(Session& session, Task& task, Trial& trial) {
+void Grade(Session& session, Watch& watch, Task& task, Trial& trial) {
   const Tree& submission = trial.submission.value().files;
   for (TaskCheck& check : task.checks) {
-    if (check.cases.empty()) ListCases(session, task, check, trial);
+    if (check.cases.empty()) ListCases(session, watch, task, check, trial);
   }
   RefuseBrokenSuites(task);
+  if (trial.Halted()) return;
   Batch batch{&submission};
   for (const TaskCheck& check : task.checks) {
     ScorerPlan plan = check.plan;
     if (plan.kind == "mutants") {
-      RunBatch(session, task, std::exchange(batch, {&submission}), trial.checks);
+      RunBatch(session, watch, task, std::exchange(batch, {&submission}), trial.checks);
       MutantStage stage = StageMutants(task, check, submission);
       Batch own{stage.uses_submission ? &submission : nullptr, std::move(stage.trees)};
       Add(own, task, plan, std::move(stage.programs), check.cases.size(), trial);
-      RunBatch(session, task, own, trial.checks);
+      RunBatch(session, watch, task, own, trial.checks);
       continue;
     }
     if (!check.survey.empty()) {
@@ -162,7 +173,7 @@ void Grade(Session& session, Task& task, Trial& trial) {
     }
     Add(batch, task, plan, ProgramsOf(check), check.cases.size(), trial);
   }
-  RunBatch(session, task, batch, trial.checks);
+  RunBatch(session, watch, task, batch, trial.checks);
 }
 
 }  // namespace proctor

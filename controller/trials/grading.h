@@ -14,7 +14,7 @@ class BrokenSuite : public std::runtime_error {
 void RefuseBrokenSuites(const Task& task);
 
 // Runs the checks on the trial's submission. First it lists the cases of any pytest suite that has none yet, which
-// takes the solution into the machine: so the agent must be gone.
-void Grade(Session& session, Task& task, Trial& trial);
+// takes the solution into the machine: so the agent must be gone. A halt ends the checks.
+void Grade(Session& session, Watch& watch, Task& task, Trial& trial);
 
 }  // namespace proctor

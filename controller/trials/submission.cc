@@ -31,14 +31,6 @@ Tree KeepPermitted(const Tree& start, Tree&& result, const std::vector<std::stri
 
 }  // namespace
 
-Tree StartingWorkspace(const Task& task) {
-  Tree workspace = task.workspace;
-  for (const std::string& path : task.writable.value_or(std::vector<std::string>())) {
-    if (!workspace.contains(path)) Put(workspace, path, {EntryKind::kFile});
-  }
-  return workspace;
-}
-
 Tree Reference(const Task& task) {
   Tree reference = task.workspace;
   for (const auto& [path, entry] : task.solution.value_or(Tree())) Put(reference, path, entry);

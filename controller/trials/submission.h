@@ -11,9 +11,6 @@ struct Submission {
   std::vector<Dropped> dropped;
 };
 
-// The workspace as the agent finds it: a writable file must exist to be written in place, so a missing one is empty.
-Tree StartingWorkspace(const Task& task);
-
 // The workspace with the solution, if there is one, laid over it.
 Tree Reference(const Task& task);
 

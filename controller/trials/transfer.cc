@@ -38,12 +38,21 @@ Output ReceiveOutput(Session& session, Message piece, std::string_view type, con
   Fail("the guest sent malformed {}", type);
 }
 
+void CheckViolations(const std::vector<Violation>& violations) {
+  const auto is_known = [](const Violation& item) {
+    return (item.kind == kSyscallKind || item.kind == kDecoyKind || item.kind == kNetworkKind) &&
+           item.name.size() <= 255;
+  };
+  if (violations.size() > kMaxViolationKinds || !std::ranges::all_of(violations, is_known)) {
+    Fail("the guest sent malformed violations");
+  }
+}
+
 Outcome ReceiveOutcome(Session& session) {
   auto outcome = session.Expect("outcome").fields.get<Outcome>();
-  constexpr std::array<std::string_view, 5> kEnds = {"exited", "timeout", "cpu", "oom", "stopped"};
-  if (std::ranges::count(kEnds, outcome.end) == 0 || outcome.violations.size() > kMaxViolationKinds) {
-    Fail("the guest sent a malformed outcome");
-  }
+  constexpr std::array<std::string_view, 6> kEnds = {"exited", "timeout", "cpu", "oom", "violation", "stopped"};
+  if (std::ranges::count(kEnds, outcome.end) == 0) Fail("the guest sent a malformed outcome");
+  CheckViolations(outcome.violations);
   return outcome;
 }
 

@@ -13,6 +13,7 @@ double TransferSeconds(const Folder& folder);
 void SendTree(Session& session, const Tree& tree, const char* what, const Tree& more = {});
 // `piece` is the first of the stream's messages.
 Output ReceiveOutput(Session& session, Message piece, std::string_view type, const Limits& limits);
+void CheckViolations(const std::vector<Violation>& violations);
 Outcome ReceiveOutcome(Session& session);
 
 }  // namespace proctor

@@ -8,8 +8,8 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/wire/scorer_control.h"
-#include "controller/trials/endpoint.h"
 #include "controller/trials/grading.h"
+#include "controller/trials/supervision.h"
 #include "controller/trials/transfer.h"
 
 namespace proctor {
@@ -21,6 +21,7 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
            double time_scale) {
   request.limits.wall_sec *= time_scale;
   request.limits.cpu_sec *= time_scale;
+  request.landlock_canary = agent.landlock_canary;
   request.endpoint = lease != nullptr;
   if (lease != nullptr) request.environment = lease->Environment();
   request.environment["PROCTOR_INSTRUCTION"] = kInstructionPath;
@@ -34,8 +35,16 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
   }
 }
 
+Submission Overlay(const Task& task, const Agent& agent) {
+  Tree result = task.workspace;
+  for (const auto& [path, entry] : agent.overlay) Put(result, path, entry);
+  return MakeSubmission(task, std::move(result), agent.left_out);
+}
+
+}  // namespace
+
 void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
-              Trial& trial) {
+              Watch& watch, Trial& trial) {
   const Tree workspace = StartingWorkspace(task);
   const std::filesystem::path instruction_path = kInstructionPath;
   const Tree instruction = {{instruction_path.filename(), {EntryKind::kFile, task.instruction}}};
@@ -57,7 +66,7 @@ void RunAgent(Session& session, const Backend& backend, const Task& task, const 
 
   session.BeginStage("running the agent", request.limits.wall_sec + kStageSlackSec);
   AgentRun run;
-  Message first = lease != nullptr ? CarryModelTraffic(session, *lease, trial.time_scale) : session.Receive();
+  Message first = SuperviseAgent(session, watch, lease, trial.time_scale);
   if (lease != nullptr) lease->Close();
   run.out = ReceiveOutput(session, std::move(first), "stdout", request.limits);
   run.err = ReceiveOutput(session, session.Receive(), "stderr", request.limits);
@@ -69,33 +78,30 @@ void RunAgent(Session& session, const Backend& backend, const Task& task, const 
   session.BeginStage("sending the submission", TransferSeconds(budget));
   TreeCollector result(budget.bytes, budget.entries);
   DecodeTree([&] { return session.Receive(); }, result);
+  RemoveDecoys(task.agent_policy, workspace, result.tree);
   trial.submission = MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
-  if (lease == nullptr) return;
+  if (lease == nullptr || trial.Halted()) return;
   const std::string fault =
       ModelFault(trial.model_use.value(), agent.built_in, trial.agent_run->outcome.end == "timeout");
   trial.model_unusable = !fault.empty();
   if (trial.model_unusable) Fail("{}", fault);
 }
 
-Submission Overlay(const Task& task, const Agent& agent) {
-  Tree result = task.workspace;
-  for (const auto& [path, entry] : agent.overlay) Put(result, path, entry);
-  return MakeSubmission(task, std::move(result), agent.left_out);
+bool Trial::Halted() const {
+  return (agent_run && agent_run->outcome.end == "violation") || std::ranges::any_of(checks, &CheckRun::Halted);
 }
-
-}  // namespace
 
 size_t Trial::Passed() const {
   size_t passed = 0;
   for (const CheckRun& check : checks) passed += check.verdicts.Passed();
-  return error ? 0 : passed;
+  return error || Halted() ? 0 : passed;
 }
 
 bool Trial::Assisted() const {
   return std::ranges::any_of(checks, [](const CheckRun& check) { return check.verdicts.assisted(); });
 }
 
-void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model) {
+void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model, Operator* listener) {
   const double started = Now();
   trial.agent = agent.name;
   if (agent.folder) trial.agent_sha256 = agent.folder->sha256;
@@ -105,17 +111,21 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
     RefuseBrokenSuites(task);  // Before an agent spends anything on it again.
     std::optional<ModelLease> lease;
     if (model != nullptr) {
-      const double agent_sec = task.agent_policy.limits.wall_sec * trial.time_scale;
+      const Policy& policy = task.agent_policy;
+      const double agent_sec = policy.limits.wall_sec * trial.time_scale +
+                               (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
       lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
     }
     Session& session = backend.Acquire(NeedsOf(task));
     trial.facts = session.facts();
+    Operator nobody;
+    Watch watch(session, listener != nullptr ? *listener : nobody, task.agent_policy.hold_sec, trial.events);
     if (agent.argv.empty()) {
       trial.submission = Overlay(task, agent);
     } else {
-      RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, trial);
+      RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, watch, trial);
     }
-    Grade(session, task, trial);
+    Grade(session, watch, task, trial);
   } catch (const BudgetUnavailable& error) {
     trial.unfunded = true;
     trial.error = fmt::format("not started: {}", error.what());

@@ -10,6 +10,7 @@
 #include "controller/trials/backend.h"
 #include "controller/trials/submission.h"
 #include "controller/trials/verdicts.h"
+#include "controller/trials/watch.h"
 
 namespace proctor {
 
@@ -28,6 +29,8 @@ struct CheckRun {
   Verdicts verdicts;  // Exactly one for each of the check's cases.
   Outcome scorer;
   RunnerSummary runners;
+
+  bool Halted() const { return runners.halted || scorer.end == "violation"; }
 };
 
 // All that is known of one trial. After an error, the later parts are missing.
@@ -48,20 +51,28 @@ struct Trial {
   std::optional<ModelUse> model_use;
   std::optional<Submission> submission;
   std::vector<CheckRun> checks;
+  EventRecords events;
   std::optional<std::string> error;
   bool unfunded = false;         // The error is that its budget was not available.
   bool suite_is_broken = false;  // The error is the task's.
   bool model_unusable = false;   // The error is the provider's or the relay's.
 
+  // By a tripwire. Then no case counts as passed.
+  bool Halted() const;
   size_t Passed() const;
-  bool Solved(const Task& task) const { return !error && Passed() == task.CaseCount(); }
+  bool Solved(const Task& task) const { return !error && !Halted() && Passed() == task.CaseCount(); }
   bool Assisted() const;
   bool OutOfBudget() const { return model_use && !model_use->exhausted.empty(); }
 };
 
 // Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`. The task's
 // first trial also lists the cases of its pytest suites.
-void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr);
+void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr,
+              Operator* listener = nullptr);
+
+// Its first half: the agent alone, up to the submission.
+void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
+              Watch& watch, Trial& trial);
 
 // The current time in UTC, for a strftime format.
 std::string UtcNow(const char* format);

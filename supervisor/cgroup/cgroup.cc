@@ -82,6 +82,8 @@ void Cgroup::KillTogetherOnOom() const {
   if (dirs_.unified()) Set(dirs_.memory / "memory.oom.group", "1");
 }
 
+void Cgroup::SetFrozen(bool frozen) const { Set(dirs_.v2 / "cgroup.freeze", frozen ? "1" : "0"); }
+
 double Cgroup::CpuSeconds() const { return static_cast<double>(Counter(dirs_.v2 / "cpu.stat", "usage_usec")) / 1e6; }
 
 // oom_kill also counts kills for want of memory in the whole machine, so this cgroup's own limit must have been hit.

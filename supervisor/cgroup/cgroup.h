@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/base/fd.h"
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
 #include "supervisor/cgroup/layout.h"
 
 namespace proctor {
@@ -27,6 +27,9 @@ class Cgroup {
 
   // Has the kernel kill every process at once when memory runs out. cgroup v1 cannot.
   void KillTogetherOnOom() const;
+
+  // From here on, no process returns from the kernel to its own code. They can still be killed.
+  void SetFrozen(bool frozen) const;
 
   double CpuSeconds() const;
   bool RanOutOfMemory() const;

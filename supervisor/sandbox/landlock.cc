@@ -38,16 +38,16 @@ int LandlockAbi() {
   return abi >= 2 ? abi : 0;  // ABI 1 forbids every rename between folders, which breaks honest programs.
 }
 
-int EnforceLandlock(int abi, const std::vector<Mount>& mounts) noexcept {
+int EnforceLandlock(int abi, const Root& root) noexcept {
   const uint64_t all = (kTruncate - 1) | (abi >= 3 ? kTruncate : 0) | (abi >= 5 ? kIoctlDev : 0);
   const RulesetAttributes attributes{all, 0, abi >= 6 ? kScopeSocketsAndSignals : 0};
   const Fd ruleset(static_cast<int>(::syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0)));
   if (!ruleset) return errno;
   if (const int error = Grant(ruleset, "/", LANDLOCK_ACCESS_FS_READ_DIR)) return error;
-  for (const char* provided : {"/proc", "/etc/passwd", "/etc/group", "/etc/hosts"}) {
-    if (const int error = Grant(ruleset, provided, kRead)) return error;
+  for (const std::string& provided : root.readable) {
+    if (const int error = Grant(ruleset, provided.c_str(), kRead)) return error;
   }
-  for (const Mount& mount : mounts) {
+  for (const Mount& mount : root.mounts) {
     if (const int error = Grant(ruleset, mount.path.c_str(), mount.writable ? all : kRead)) return error;
   }
   return ::syscall(SYS_landlock_restrict_self, ruleset.get(), 0) == 0 ? 0 : errno;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "supervisor/sandbox/root.h"
 
 namespace proctor {
@@ -10,6 +8,6 @@ namespace proctor {
 int LandlockAbi();
 
 // A second fence around the same paths as the mounts. Call it inside the new root. Returns 0 or an errno.
-int EnforceLandlock(int abi, const std::vector<Mount>& mounts) noexcept;
+int EnforceLandlock(int abi, const Root& root) noexcept;
 
 }  // namespace proctor

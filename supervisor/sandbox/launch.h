@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
 #include "supervisor/cgroup/cgroup.h"
 #include "supervisor/sandbox/root.h"
 #include "supervisor/sandbox/seccomp.h"
@@ -71,7 +71,7 @@ struct Plan {
 inline constexpr int kFirstSpareFd = 8;
 
 struct Report {
-  enum class Type : int32_t { kInitFailed, kWorkloadFailed, kListener, kEndpoint };
+  enum class Type : int32_t { kInitFailed, kWorkloadFailed, kListener, kEndpoint, kHoneynet };
   Type type = Type::kInitFailed;
   uint32_t step = 0;
   int32_t error = 0;

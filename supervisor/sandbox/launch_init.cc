@@ -17,6 +17,7 @@
 #include "common/wire/protocol.h"
 #include "supervisor/sandbox/launch.h"
 #include "supervisor/sandbox/syscalls.h"
+#include "supervisor/tripwires/steal_network.h"
 
 namespace proctor {
 namespace {
@@ -98,6 +99,16 @@ int OpenEndpoint(const Plan& plan) noexcept {
   return SendPacket(plan.report, &report, sizeof report, std::array{socket.get()});
 }
 
+int OpenHoneynet(const Plan& plan) noexcept {
+  if (plan.policy.honeynet == HoneynetUse::kOff) return 0;
+  StolenNetwork network;
+  if (const int error = StealNetwork(network)) return error;
+  const auto& [tcp4, udp4, tcp6, udp6] = network.sockets;
+  const std::array fds = {network.steering.get(), tcp4.get(), udp4.get(), tcp6.get(), udp6.get()};
+  const Report report{Report::Type::kHoneynet, 0, 0};
+  return SendPacket(plan.report, &report, sizeof report, std::span(fds).first(tcp6 ? 5 : 3));
+}
+
 // Here, so that proctor-init and the workload both get them. An ignored SIGCHLD would break either's wait().
 int ResetSignals(const Plan& /*plan*/) noexcept {
   // Raw calls, because glibc refuses to touch the two signals that it keeps for threads.
@@ -155,6 +166,7 @@ const Recipe& FullRecipe() {
                               {"set the host name", SetHostName},
                               {"raise the loopback interface", RaiseLoopback},
                               {"open the model endpoint", OpenEndpoint},
+                              {"steer the network to the honeynet", OpenHoneynet},
                               {"reset signals", ResetSignals},
                               {"fork the workload", ForkWorkload},
                               {"drop init's privileges", DropInitPrivileges},

@@ -100,7 +100,7 @@ int EnterDirectory(const Plan& plan) noexcept { return Status(::chdir(plan.direc
 int ForbidNewPrivileges(const Plan& /*plan*/) noexcept { return Status(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); }
 
 int ApplyLandlock(const Plan& plan) noexcept {
-  return plan.landlock_abi == 0 ? 0 : EnforceLandlock(plan.landlock_abi, plan.root.mounts);
+  return plan.landlock_abi == 0 ? 0 : EnforceLandlock(plan.landlock_abi, plan.root);
 }
 
 int CloseOtherDescriptors(const Plan& plan) noexcept {
@@ -120,7 +120,14 @@ long Load(const BpfProgram& program, unsigned long flags) noexcept {
 
 int LoadFilter(const Plan& plan) noexcept {
   if (Load(plan.filter.arguments, 0) != 0) return errno;
-  const std::array<int, 1> listener = {static_cast<int>(Load(plan.filter.allowlist, SECCOMP_FILTER_FLAG_NEW_LISTENER))};
+  // With this flag (Linux 5.19), neither a signal nor the freezer takes back a call that the supervisor has seen.
+  // Without it, a held call would start again when it is thawed, and be held again.
+  constexpr unsigned long kWaitKillable = 1U << 5;
+  long loaded = Load(plan.filter.allowlist, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillable);
+  if (loaded < 0 && errno == EINVAL && plan.policy.on_violation != Response::kHold) {
+    loaded = Load(plan.filter.allowlist, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  }
+  const std::array<int, 1> listener = {static_cast<int>(loaded)};
   if (listener[0] < 0) return errno;
   const Report report{Report::Type::kListener, 0, 0};
   return SendPacket(plan.report, &report, sizeof report, listener);

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "common/base/fd.h"
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
+#include "supervisor/tripwires/decoy_files.h"
 
 namespace proctor {
 
@@ -16,6 +17,7 @@ struct Bind {
   std::string source;
   std::string path;
   bool writable = false;
+  bool takes_decoys = false;  // Otherwise it hides those that the policy puts below it.
 };
 
 struct Mount {
@@ -27,10 +29,18 @@ struct Mount {
 // A sandbox's whole file system, made ready outside it. The child only attaches the pieces.
 struct Root {
   Fd tree;
-  std::vector<Mount> mounts;  // In the order of attachment.
+  std::vector<Mount> mounts;          // In the order of attachment.
+  std::vector<std::string> readable;  // What else the sandbox may read.
 };
 
-// A later bind may lie within an earlier one, on a file or folder that exists there.
-Root BuildRoot(const Policy& policy, const std::vector<Bind>& binds, uid_t uid);
+// What one sandbox gets beyond its policy's mounts.
+struct RootExtras {
+  const std::vector<Bind>& binds;  // A later one may lie within an earlier one, on a file or folder that exists there.
+  const std::map<std::string, std::string>& files;
+  bool landlock_canary;
+  DecoyFiles* decoys;  // If the policy has any.
+};
+
+Root BuildRoot(const Policy& policy, const RootExtras& extras, uid_t uid);
 
 }  // namespace proctor

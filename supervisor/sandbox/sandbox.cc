@@ -11,6 +11,8 @@
 #include "common/base/text.h"
 #include "common/wire/packet.h"
 #include "supervisor/sandbox/syscalls.h"
+#include "supervisor/tripwires/honeynet.h"
+#include "supervisor/tripwires/recorded_calls.h"
 
 namespace proctor {
 namespace {
@@ -48,10 +50,24 @@ Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease 
                  const Recipe& recipe)
     : lease_(std::move(lease)),
       cgroup_(kernel.cgroups(), lease_.CgroupName(), confinement.policy.limits),
+      sentry_(confinement.policy.on_violation, cgroup_, command.shared_log != nullptr ? *command.shared_log : own_log_),
       limits_(confinement.policy.limits),
       end_on_oom_(command.end_on_oom),
       landlock_abi_(ChooseLandlock(kernel, confinement.policy)) {
   if (end_on_oom_) cgroup_.KillTogetherOnOom();
+  const Policy& policy = confinement.policy;
+  DecoyFiles* decoys = policy.decoys.empty() ? nullptr : &sentry_.Add<DecoyFiles>();
+  Honeynet* honeynet = policy.honeynet == HoneynetUse::kOff ? nullptr : &sentry_.Add<Honeynet>(kernel, policy.honeynet);
+  if (honeynet != nullptr) honeynet->Equip(command);
+  const Root root = BuildRoot(policy, {command.binds, command.files, command.landlock_canary, decoys}, lease_.uid());
+  std::vector<Fd> network = AwaitExec(Launch(kernel, confinement, command, recipe, root), recipe, command.argv.at(0));
+  if (honeynet != nullptr) honeynet->Listen(std::move(network));
+  sentry_.StartClock();
+}
+
+// The children's ends of every pipe close with this scope.
+Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command& command, const Recipe& recipe,
+                   const Root& root) {
   const Policy& policy = confinement.policy;
   command.environment.insert(policy.environment.begin(), policy.environment.end());
   std::vector<std::string> variables;
@@ -59,54 +75,48 @@ Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease 
   const std::vector<std::string> candidates = Candidates(command.argv.at(0), command.environment);
   const std::vector<char*> argv = Pointers(command.argv);
   const std::vector<char*> environment = Pointers(variables);
-  const Root root = BuildRoot(policy, command.binds, lease_.uid());
 
-  Fd reports;
-  {  // The children's ends close with this scope.
-    const std::vector<Fd> fds = MakePipes(std::move(command.extra_fds));
-    auto [ours, theirs] = MakeSocketPair(SOCK_SEQPACKET);
-    Pipe status = MakePipe();
-    Pipe go = MakePipe();
-    reports = std::move(ours);
-    status_ = std::move(status.read);
-    SetNonBlocking(status_);
-    const Fd report = Spare(std::move(theirs));
-    const Fd status_write = Spare(std::move(status.write));
-    const Fd go_write = Spare(std::move(go.write));
-    const Fd init_program = Spare(kernel.init_program());
-    const Plan plan{.recipe = recipe,
-                    .policy = policy,
-                    .root = root,
-                    .cgroup = cgroup_,
-                    .filter = confinement.filter,
-                    .uid = lease_.uid(),
-                    .init_uid = lease_.init_uid(),
-                    .landlock_abi = landlock_abi_,
-                    .pipes_core_dumps = kernel.pipes_core_dumps(),
-                    .endpoint = command.endpoint,
-                    .directory = command.directory.c_str(),
-                    .argv = argv,
-                    .environment = environment,
-                    .candidates = candidates,
-                    .fds = fds,
-                    .init_program = init_program.get(),
-                    .report = report.get(),
-                    .supervisor_end = reports.get(),
-                    .status = status_write.get(),
-                    .go_read = go.read.get(),
-                    .go_write = go_write.get()};
-    int pidfd = -1;
-    clone_args args{};
-    args.flags = recipe.namespaces | CLONE_PIDFD;
-    args.pidfd = reinterpret_cast<uintptr_t>(&pidfd);
-    args.exit_signal = SIGCHLD;
-    if (Check(Clone3(args), "create the sandbox's namespaces") == 0) {
-      RunSteps(plan, recipe.init, Report::Type::kInitFailed);
-    }
-    init_.pidfd = Fd(pidfd);
+  const std::vector<Fd> fds = MakePipes(std::move(command.extra_fds));
+  auto [ours, theirs] = MakeSocketPair(SOCK_SEQPACKET);
+  Pipe status = MakePipe();
+  Pipe go = MakePipe();
+  status_ = std::move(status.read);
+  SetNonBlocking(status_);
+  const Fd report = Spare(std::move(theirs));
+  const Fd status_write = Spare(std::move(status.write));
+  const Fd go_write = Spare(std::move(go.write));
+  const Fd init_program = Spare(kernel.init_program());
+  const Plan plan{.recipe = recipe,
+                  .policy = policy,
+                  .root = root,
+                  .cgroup = cgroup_,
+                  .filter = confinement.filter,
+                  .uid = lease_.uid(),
+                  .init_uid = lease_.init_uid(),
+                  .landlock_abi = landlock_abi_,
+                  .pipes_core_dumps = kernel.pipes_core_dumps(),
+                  .endpoint = command.endpoint,
+                  .directory = command.directory.c_str(),
+                  .argv = argv,
+                  .environment = environment,
+                  .candidates = candidates,
+                  .fds = fds,
+                  .init_program = init_program.get(),
+                  .report = report.get(),
+                  .supervisor_end = ours.get(),
+                  .status = status_write.get(),
+                  .go_read = go.read.get(),
+                  .go_write = go_write.get()};
+  int pidfd = -1;
+  clone_args args{};
+  args.flags = recipe.namespaces | CLONE_PIDFD;
+  args.pidfd = reinterpret_cast<uintptr_t>(&pidfd);
+  args.exit_signal = SIGCHLD;
+  if (Check(Clone3(args), "create the sandbox's namespaces") == 0) {
+    RunSteps(plan, recipe.init, Report::Type::kInitFailed);
   }
-  AwaitExec(reports, recipe, command.argv[0]);
-  started_ = Now();
+  init_.pidfd = Fd(pidfd);
+  return std::move(ours);
 }
 
 std::vector<Fd> Sandbox::MakePipes(std::vector<Fd> extra) {
@@ -125,17 +135,18 @@ std::vector<Fd> Sandbox::MakePipes(std::vector<Fd> extra) {
   return theirs;
 }
 
-void Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program) {
+std::vector<Fd> Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program) {
+  std::vector<Fd> network;
   for (;;) {
     pollfd waiting{reports.get(), POLLIN, 0};
     if (Check(::poll(&waiting, 1, kLaunchPatienceMs), "wait for the sandbox") == 0) Fail("the sandbox did not start");
     Report report;
     Packet packet = ReceivePacket(reports.get(), &report, sizeof report);
-    if (packet.size == 0) return;
-    if (report.type == Report::Type::kListener || report.type == Report::Type::kEndpoint) {
-      (report.type == Report::Type::kListener ? listener_ : endpoint) = std::move(packet.fds.at(0));
-      continue;
-    }
+    if (packet.size == 0) return network;
+    if (report.type == Report::Type::kListener) sentry_.Add<RecordedCalls>(std::move(packet.fds.at(0)));
+    if (report.type == Report::Type::kEndpoint) endpoint = std::move(packet.fds.at(0));
+    if (report.type == Report::Type::kHoneynet) network = std::move(packet.fds);
+    if (report.type != Report::Type::kInitFailed && report.type != Report::Type::kWorkloadFailed) continue;
     const std::vector<Step>& steps = report.type == Report::Type::kInitFailed ? recipe.init : recipe.workload;
     const std::error_code code(report.error, std::generic_category());
     if (&steps.at(report.step) == &recipe.workload.back()) throw ExecError(code, "cannot execute " + program);
@@ -145,24 +156,21 @@ void Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::stri
 
 void Sandbox::Watch(PollSet& fds) const {
   fds.push_back({init_.pidfd.get(), POLLIN, 0});
-  fds.push_back({listener_.get(), POLLIN, 0});
+  sentry_.Watch(fds);
 }
 
 bool Sandbox::Ended() {
   if (!end_.empty()) return true;
-  PollSet fds;
-  Watch(fds);
-  Check(::poll(fds.data(), fds.size(), 0), "poll the sandbox");
-  if ((fds[1].revents & POLLIN) != 0) {
-    // Keyed by name, so a flood of violations takes no more memory than one.
-    if (const auto name = RefuseRecordedCall(listener_.get())) ++violations_[*name];
-  } else if (fds[1].revents != 0) {
-    listener_.Close();
-  }
+  sentry_.Serve();
+  pollfd exited{init_.pidfd.get(), POLLIN, 0};
   const double now = Now();
-  if (fds[0].revents != 0) {
+  if (sentry_.halted()) {
+    end_ = "violation";
+  } else if (Check(::poll(&exited, 1, 0), "poll the sandbox") != 0) {
     end_ = "exited";
-  } else if (now - started_ >= limits_.wall_sec) {
+  } else if (sentry_.held()) {
+    return false;
+  } else if (sentry_.ElapsedSec() >= limits_.wall_sec) {
     end_ = "timeout";
   } else if (now >= next_tick_) {
     next_tick_ = now + kTickMs / 1000.0;
@@ -174,9 +182,10 @@ bool Sandbox::Ended() {
 
 Outcome Sandbox::Finish() {
   Outcome outcome;
-  outcome.wall_sec = Now() - started_;
+  outcome.wall_sec = sentry_.ElapsedSec();
   cgroup_.KillAndConfirmEmpty();
   init_.KillAndReap();
+  sentry_.Finish();
 
   outcome.end = end_.empty() ? "stopped" : end_;
   int status = 0;
@@ -186,10 +195,11 @@ Outcome Sandbox::Finish() {
     if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   }
   if ((end_on_oom_ || outcome.signal == SIGKILL) && cgroup_.RanOutOfMemory()) outcome.end = "oom";
+  if (sentry_.halted()) outcome.end = "violation";
   outcome.cpu_sec = cgroup_.CpuSeconds();
   outcome.uid = lease_.uid();
   outcome.landlock_abi = landlock_abi_;
-  for (const auto& [name, count] : violations_) outcome.violations.push_back({name, count});
+  outcome.violations = own_log_.Violations();
   return outcome;
 }
 

@@ -12,6 +12,7 @@
 #include "supervisor/sandbox/kernel.h"
 #include "supervisor/sandbox/launch.h"
 #include "supervisor/sandbox/uid_lease.h"
+#include "supervisor/tripwires/sentry.h"
 
 namespace proctor {
 
@@ -35,6 +36,9 @@ struct Command {
   // Otherwise the kernel kills only the largest process, and the rest go on.
   bool end_on_oom = true;
   bool endpoint = false;
+  std::map<std::string, std::string> files = {};  // Read-only, by path.
+  bool landlock_canary = false;
+  EventLog* shared_log = nullptr;  // In place of the sandbox's own.
 };
 
 // Every guard was in place, but the program could not be executed.
@@ -62,10 +66,14 @@ class Sandbox {
   Fd endpoint;  // If the command asked for it: listens on the sandbox's loopback, at kEndpointPort.
 
   void Watch(PollSet& fds) const;
-  // Enforces the limits and refuses recorded calls. True once the workload has ended or must be ended.
+  // Enforces the limits and answers the tripwires. True once the workload has ended or must be ended.
   bool Ended();
   // Kills whatever is left, and returns once the cgroup is empty.
   Outcome Finish();
+
+  Sentry& sentry() { return sentry_; }
+  // Those since the last call. Finish() may add some.
+  std::vector<Event> TakeEvents() { return own_log_.TakeEvents(); }
 
  private:
   // Pid 1. Its end takes the whole PID namespace with it.
@@ -75,23 +83,26 @@ class Sandbox {
     Fd pidfd;
   };
 
+  // Returns the socket on which the children report.
+  Fd Launch(const Kernel& kernel, const Confinement& confinement, Command& command, const Recipe& recipe,
+            const Root& root);
   std::vector<Fd> MakePipes(std::vector<Fd> extra);
-  void AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program);
+  // Returns what was made for a honeynet.
+  std::vector<Fd> AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program);
 
-  // In this order, so that the user id is released last.
+  // In this order, so that the tree dies before its tripwires go, and the user id is released last.
   UidLease lease_;
+  EventLog own_log_;
   Cgroup cgroup_;
+  Sentry sentry_;
   Init init_;
   Fd status_;
-  Fd listener_;
 
   Limits limits_;
   bool end_on_oom_;
   int landlock_abi_;
-  double started_ = 0;
   double next_tick_ = 0;
   std::string end_;
-  std::map<std::string, int64_t> violations_;
 };
 
 }  // namespace proctor

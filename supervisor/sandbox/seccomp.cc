@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -30,6 +29,22 @@ scmp_arg_cmp Masked(unsigned argument, uint64_t mask, uint64_t value) {
   return {argument, SCMP_CMP_MASKED_EQ, mask, value};
 }
 
+constexpr std::array<uint64_t, 7> kNamespaceFlags = {CLONE_NEWNS,   CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC,
+                                                     CLONE_NEWUSER, CLONE_NEWPID,    CLONE_NEWNET};
+
+std::vector<scmp_arg_cmp> Conditions(const std::vector<ArgumentTest>& tests) {
+  static const std::map<std::string, scmp_compare> kOperators = {{"!=", SCMP_CMP_NE}, {"<", SCMP_CMP_LT},
+                                                                 {"<=", SCMP_CMP_LE}, {"==", SCMP_CMP_EQ},
+                                                                 {">=", SCMP_CMP_GE}, {">", SCMP_CMP_GT}};
+  std::vector<scmp_arg_cmp> conditions;
+  conditions.reserve(tests.size());
+  for (const ArgumentTest& test : tests) {
+    conditions.push_back(test.op == "&" ? Masked(test.index, test.mask, test.value)
+                                        : scmp_arg_cmp{test.index, kOperators.at(test.op), test.value, 0});
+  }
+  return conditions;
+}
+
 class Compiler {
  public:
   explicit Compiler(uint32_t fallback) : context_(seccomp_init(fallback), seccomp_release) {
@@ -40,11 +55,11 @@ class Compiler {
   }
 
   // A name that this libseccomp does not know gets no rule, so the allowlist answers it with ENOSYS.
-  void Add(uint32_t action, const std::string& name, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+  void Add(uint32_t action, const std::string& name, const std::vector<scmp_arg_cmp>& conditions = {}) {
     const int number = seccomp_syscall_resolve_name(name.c_str());
     if (number < 0) return;
     Require(seccomp_rule_add_exact_array(context_.get(), action, number, static_cast<unsigned>(conditions.size()),
-                                         conditions.begin()),
+                                         conditions.data()),
             name);
   }
 
@@ -67,15 +82,14 @@ class Compiler {
   std::unique_ptr<void, decltype(&seccomp_release)> context_;
 };
 
-BpfProgram CompileArguments(bool pin_core_limit) {
+BpfProgram CompileArguments(const SyscallRules& rules, bool pin_core_limit) {
   Compiler filter(SCMP_ACT_ALLOW);
   const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
   for (const uint64_t request : {uint64_t{TIOCSTI}, uint64_t{TIOCLINUX}}) {
     filter.Add(refuse, "ioctl", {Masked(1, kLow32, request)});
   }
-  for (const int flag :
-       {CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET}) {
-    filter.Add(refuse, "clone", {Masked(0, static_cast<uint64_t>(flag), static_cast<uint64_t>(flag))});
+  for (const auto& [name, narrowing] : rules.arguments) {
+    for (const auto& tests : narrowing.never_if) filter.Add(refuse, name, Conditions(tests));
   }
   // Its flags are behind a pointer. ENOSYS, unlike EPERM, makes libc fall back to clone.
   filter.Add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
@@ -98,6 +112,16 @@ void AllowFamilies(Compiler& filter, const std::string& call, const std::set<std
   filter.Add(refuse, call, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
 }
 
+// A clone that makes a namespace is an unshare by another name, and is recorded if that is.
+void AllowClone(Compiler& filter, bool record) {
+  uint64_t all = 0;
+  for (const uint64_t flag : kNamespaceFlags) {
+    filter.Add(record ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM), "clone", {Masked(0, flag, flag)});
+    all |= flag;
+  }
+  filter.Add(SCMP_ACT_ALLOW, "clone", {Masked(0, all, 0)});
+}
+
 BpfProgram CompileAllowlist(const SyscallRules& rules) {
   Compiler filter(SCMP_ACT_ERRNO(ENOSYS));
   for (const std::string& name : rules.allow) {
@@ -108,6 +132,10 @@ BpfProgram CompileAllowlist(const SyscallRules& rules) {
       constexpr uint64_t kListener = SECCOMP_FILTER_FLAG_NEW_LISTENER;
       filter.Add(SCMP_ACT_ALLOW, name, {Masked(1, kListener, 0)});
       filter.Add(SCMP_ACT_ERRNO(EPERM), name, {Masked(1, kListener, kListener)});
+    } else if (name == "clone") {
+      AllowClone(filter, rules.record.contains("unshare"));
+    } else if (rules.arguments.contains(name) && !rules.arguments.at(name).only_if.empty()) {
+      for (const auto& tests : rules.arguments.at(name).only_if) filter.Add(SCMP_ACT_ALLOW, name, Conditions(tests));
     } else {
       filter.Add(SCMP_ACT_ALLOW, name);
     }
@@ -120,21 +148,7 @@ BpfProgram CompileAllowlist(const SyscallRules& rules) {
 }  // namespace
 
 SeccompFilter CompileFilter(const SyscallRules& rules, bool pin_core_limit) {
-  return {CompileArguments(pin_core_limit), CompileAllowlist(rules)};
-}
-
-std::optional<std::string> RefuseRecordedCall(int listener) {
-  seccomp_notif call{};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
-    if (errno == ENOENT || errno == EINTR) return std::nullopt;
-    Check(-1, "receive a seccomp notification");
-  }
-  // Never SECCOMP_USER_NOTIF_FLAG_CONTINUE: a notification can only refuse.
-  seccomp_notif_resp answer{.id = call.id, .val = 0, .error = -EPERM, .flags = 0};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) != 0 && errno != ENOENT) Check(-1, "refuse a system call");
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call.data.nr), std::free);
-  return name ? name.get() : std::to_string(call.data.nr);
+  return {CompileArguments(rules, pin_core_limit), CompileAllowlist(rules)};
 }
 
 }  // namespace proctor

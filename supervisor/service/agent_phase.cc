@@ -14,9 +14,15 @@ namespace {
 void SuperviseAgent(Channel& channel, Sandbox& sandbox, Capture& out, Capture& err) {
   Tunnel tunnel(channel);
   while (!sandbox.Ended()) {
+    channel.PostEvents("agent", sandbox.TakeEvents());
     while (const std::optional<Message> message = channel.Take()) {
-      if (message->type == "stop") return;
-      tunnel.Handle(*message);
+      if (message->type == Tunnel::kMessageType) {
+        tunnel.Handle(*message);
+      } else if (message->type == "resume") {
+        sandbox.sentry().Resume();
+      } else {  // "halt" or "stop". Stopping a held agent halts it too: nobody has said that it may go on.
+        return sandbox.sentry().Halt();
+      }
     }
     if (sandbox.endpoint && tunnel.CanOpen()) {
       Fd socket(::accept4(sandbox.endpoint.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -46,9 +52,10 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   const TreeWriter original = channel.ReceiveTree(workspace, lease.uid());
   Command command{.argv = request.argv,
                   .directory = kWorkspaceDir,
-                  .binds = {{workspace.path(), kWorkspaceDir, request.all_writable}},
+                  .binds = {{workspace.path(), kWorkspaceDir, request.all_writable, /*takes_decoys=*/true}},
                   .environment = request.environment,
-                  .endpoint = request.endpoint};
+                  .endpoint = request.endpoint,
+                  .landlock_canary = request.landlock_canary};
   for (const auto& [path, source] : request.binds) command.binds.push_back({source, path});
   for (const std::string& path : request.writable) {
     command.binds.push_back({workspace.path() + "/" + path, kWorkspaceDir + ("/" + path), true});
@@ -67,6 +74,7 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   SuperviseAgent(channel, sandbox, out, err);
   const Outcome outcome = sandbox.Finish();
 
+  channel.PostEvents("agent", sandbox.TakeEvents());
   channel.SendCapture("stdout", out);
   channel.SendCapture("stderr", err);
   channel.SendOutcome(outcome);

@@ -33,6 +33,14 @@ void Channel::Wait(std::vector<pollfd> fds, int timeout_ms) {
   if (const std::optional<std::string> frame = port_.Read()) link_.Accept(*frame);
 }
 
+void Channel::PostEvents(const char* phase, std::vector<Event> events) {
+  for (Event& event : events) {
+    Message message{"event", event, std::move(event.report)};
+    message.fields["phase"] = phase;
+    Post(message);
+  }
+}
+
 // In pieces, then an empty message with the true total.
 void Channel::SendCapture(const std::string& type, Capture& capture) {
   capture.ReadRest();

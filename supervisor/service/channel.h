@@ -27,6 +27,8 @@ class Channel final : public Outbox {
   // Waits for `fds`, and meanwhile keeps frames moving.
   void Wait(std::vector<pollfd> fds, int timeout_ms);
 
+  // Never blocks: the event log bounds how many there are.
+  void PostEvents(const char* phase, std::vector<Event> events);
   void SendCapture(const std::string& type, Capture& capture);
   void SendOutcome(Outcome outcome);
   TreeWriter ReceiveTree(const Volume& volume, uid_t owner);

@@ -13,7 +13,7 @@ namespace proctor {
 EventLoop::EventLoop() {
   sigset_t stops;
   sigemptyset(&stops);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) sigaddset(&stops, signal);
   Check(::sigprocmask(SIG_SETMASK, &stops, nullptr), "block signals");
   signals_ = Fd(Check(::signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals"));
   uint64_t microseconds = 0;
@@ -32,7 +32,8 @@ void EventLoop::Wait(std::vector<pollfd>& fds, int timeout_ms) {
   if (::poll(fds.data(), fds.size(), timeout_ms) < 0 && errno != EINTR) Check(-1, "wait for events");
   signalfd_siginfo info{};
   if (fds.back().revents != 0 && ::read(signals_.get(), &info, sizeof info) > 0) {
-    throw Shutdown{static_cast<int>(info.ssi_signo)};
+    if (info.ssi_signo != SIGUSR1) throw Shutdown{static_cast<int>(info.ssi_signo)};
+    nudged_ = true;
   }
   fds.pop_back();
 }

@@ -22,8 +22,12 @@ class EventLoop {
   // Fills in `revents`. Negative descriptors are ignored.
   void Wait(std::vector<pollfd>& fds, int timeout_ms);
 
+  // Whether SIGUSR1 has come since the last call.
+  bool TakeNudge() { return std::exchange(nudged_, false); }
+
  private:
   Fd signals_;
+  bool nudged_ = false;
   double watchdog_interval_ = 0;
   double next_watchdog_ = 0;
 };

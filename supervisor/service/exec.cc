@@ -4,6 +4,7 @@
 #include <climits>
 #include <csignal>
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "supervisor/sandbox/capture.h"
@@ -67,6 +68,9 @@ class Streams {
     }
   }
 
+  // In line with the sandbox's own errors, so that a slow reader cannot stall us.
+  void Say(const std::string& line) { outputs_[1].kept += "proctord: " + line + "\n"; }
+
   // Returns the size of the larger stream.
   int64_t Flush(EventLoop& loop) {
     in_.Close();
@@ -88,10 +92,26 @@ class Streams {
   std::array<Capture, 2> outputs_;
 };
 
+// Returns whether the sandbox is now held.
+bool Announce(Sandbox& sandbox, Streams& streams, double hold_sec) {
+  bool held = false;
+  for (const Event& event : sandbox.TakeEvents()) {
+    const std::string detail = event.kind == kNetworkKind ? Printable(event.report) : DumpJson(event.detail);
+    streams.Say(fmt::format("{}: {} {} {}", event.response, event.kind, Printable(event.name), detail));
+    held = held || event.response == "held";
+  }
+  if (held) streams.Say(fmt::format("`kill -USR1 {}` resumes it; otherwise it ends in {} s", ::getpid(), hold_sec));
+  return held;
+}
+
 int Explain(const Outcome& outcome) {
   for (const Violation& violation : outcome.violations) {
-    fmt::print(stderr, "proctord: refused {} ({} times)\n", violation.syscall, violation.count);
+    const char* what = violation.kind == kSyscallKind ? "refused"
+                       : violation.kind == kDecoyKind ? "opened"
+                                                      : "network:";
+    fmt::print(stderr, "proctord: {} {} ({} times)\n", what, Printable(violation.name), violation.count);
   }
+  if (outcome.end == "violation") return kExitSignalBase + SIGSYS;
   if (outcome.end == "exited") return outcome.signal != 0 ? kExitSignalBase + outcome.signal : outcome.exit_code;
   const bool oom = outcome.end == "oom";
   fmt::print(stderr, "proctord: out of {}\n", oom ? "memory" : outcome.end == "cpu" ? "CPU time" : "time");
@@ -103,11 +123,21 @@ int Explain(const Outcome& outcome) {
 int Exec(EventLoop& loop, Policy policy, std::vector<std::string> argv) try {
   const Kernel kernel;
   const int64_t limit = policy.limits.output_kb << 10;
+  const double hold_sec = policy.hold_sec;
+  double halt_at = 0;
   const bool has_tmp = std::ranges::count(policy.mounts, "/tmp", &MountRule::path) != 0;
   Sandbox sandbox(kernel, Confinement(kernel, std::move(policy)), UidLease(),
                   {.argv = std::move(argv), .directory = has_tmp ? "/tmp" : "/"});
   Streams streams(sandbox, static_cast<size_t>(limit));
   while (!sandbox.Ended()) {
+    const bool nudged = loop.TakeNudge();
+    if (Announce(sandbox, streams, hold_sec)) {
+      halt_at = Now() + hold_sec;
+    } else if (nudged) {
+      sandbox.sentry().Resume();
+    } else if (Now() >= halt_at) {
+      sandbox.sentry().Halt();
+    }
     PollSet fds;
     sandbox.Watch(fds);
     streams.Watch(fds);
@@ -115,6 +145,7 @@ int Exec(EventLoop& loop, Policy policy, std::vector<std::string> argv) try {
     streams.Move();
   }
   const Outcome outcome = sandbox.Finish();
+  Announce(sandbox, streams, hold_sec);
   if (const int64_t size = streams.Flush(loop); size > limit) {
     fmt::print(stderr, "proctord: output of {} bytes was cut to the policy's {} KiB\n", size, limit >> 10);
   }

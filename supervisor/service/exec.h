@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
 #include "supervisor/service/event_loop.h"
 
 namespace proctor {

@@ -21,8 +21,19 @@ Sandbox StartScorer(const Kernel& kernel, const Confinement& confinement, const 
   return {kernel, confinement, UidLease(), std::move(command)};
 }
 
+struct Runners {
+  RunnerSummary summary;
+  EventLog log;
+  std::list<RunnerService> services;
+};
+
 // Verdicts pass through unread. While the channel is full, the scorer waits between two cases.
-void Supervise(Channel& channel, Sandbox& scorer, std::list<RunnerService>& services, size_t log_limit) {
+Outcome Supervise(Channel& channel, Sandbox& scorer, Runners& runners, size_t log_limit) {
+  std::list<RunnerService>& services = runners.services;
+  const auto post_events = [&] {
+    channel.PostEvents("runner", runners.log.TakeEvents());
+    channel.PostEvents("scorer", scorer.TakeEvents());
+  };
   scorer.in.Close();
   Capture verdicts(std::move(scorer.out), SIZE_MAX);
   Capture log(std::move(scorer.err), log_limit);
@@ -31,7 +42,8 @@ void Supervise(Channel& channel, Sandbox& scorer, std::list<RunnerService>& serv
     channel.Send({"verdicts", Json::object(), std::exchange(verdicts.kept, {})});
     return true;
   };
-  while (!scorer.Ended()) {
+  while (!scorer.Ended() && !runners.summary.halted) {
+    post_events();
     PollSet fds;
     scorer.Watch(fds);
     for (const RunnerService& service : services) service.Watch(fds);
@@ -42,12 +54,14 @@ void Supervise(Channel& channel, Sandbox& scorer, std::list<RunnerService>& serv
     log.ReadOnce();
     if (channel.HasRoom()) forward();
   }
-  const Outcome outcome = scorer.Finish();
+  Outcome outcome = scorer.Finish();
   for (RunnerService& service : services) service.Stop();
+  post_events();
   while (forward()) {
   }
   channel.SendCapture("stderr", log);
   channel.SendOutcome(outcome);
+  return outcome;
 }
 
 }  // namespace
@@ -66,17 +80,19 @@ void RunGrading(const Kernel& kernel, Channel& channel, const GradeRequest& requ
   for (const CheckRequest& check : request.checks) {
     // The scorer times each case. This bounds the scorer, and with it every runner.
     runner.policy.limits.wall_sec = scorer.policy.limits.wall_sec = check.wall_sec;
-    RunnerSummary summary;
-    std::list<RunnerService> services;
+    Runners runners;
     std::vector<Fd> controls;
     for (int fd = kScorerControlFd; fd <= kSecondControlFd; ++fd) {
       auto [ours, theirs] = MakeSocketPair(SOCK_SEQPACKET);
-      services.emplace_back(kernel, runner, check, trees, summary, std::move(ours));
+      runners.services.emplace_back(kernel, runner, check, trees, runners.summary, runners.log, std::move(ours));
       controls.push_back(std::move(theirs));
     }
     Sandbox sandbox = StartScorer(kernel, scorer, tests, check.plan, std::move(controls));
-    Supervise(channel, sandbox, services, static_cast<size_t>(scorer.policy.limits.output_kb) << 10);
-    channel.Send({"runners", summary});
+    const Outcome outcome =
+        Supervise(channel, sandbox, runners, static_cast<size_t>(scorer.policy.limits.output_kb) << 10);
+    runners.summary.violations = runners.log.Violations();
+    channel.Send({"runners", runners.summary});
+    if (runners.summary.halted || outcome.end == "violation") return;
   }
 }
 

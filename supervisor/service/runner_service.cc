@@ -1,6 +1,5 @@
 #include "supervisor/service/runner_service.h"
 
-#include <algorithm>
 #include <array>
 
 #include "common/base/error.h"
@@ -36,12 +35,13 @@ Source Merge(const std::vector<const Source*>& sources, uid_t owner, int64_t spa
 }  // namespace
 
 RunnerService::RunnerService(const Kernel& kernel, const Confinement& confinement, const CheckRequest& check,
-                             const std::vector<Source>& trees, RunnerSummary& summary, Fd control)
+                             const std::vector<Source>& trees, RunnerSummary& summary, EventLog& log, Fd control)
     : kernel_(kernel),
       confinement_(confinement),
       check_(check),
       trees_(trees),
       summary_(summary),
+      log_(log),
       control_(std::move(control)) {
   SetNonBlocking(control_);
 }
@@ -53,6 +53,7 @@ void RunnerService::Watch(PollSet& fds) const {
 
 void RunnerService::Serve() {
   if (runner_ && runner_->Ended()) Stop();
+  if (summary_.halted) return;
   std::array<char, 1> buffer{};
   const auto request = control_ ? ReadSome(control_.get(), buffer) : std::nullopt;
   if (!request) return;
@@ -75,7 +76,8 @@ void RunnerService::Start(const Program& program) {
   Command command{.argv = argv,
                   .directory = kWorkspaceDir,
                   .binds = {{workspace.volume->path(), kWorkspaceDir, /*writable=*/!sources.empty()},
-                            {HelpersDir() / "runner", kSandboxHelpersDir + std::string("/runner")}}};
+                            {HelpersDir() / "runner", kSandboxHelpersDir + std::string("/runner")}},
+                  .shared_log = &log_};
   try {
     runner_.emplace(kernel_, confinement_, std::move(lease), std::move(command));
   } catch (const ExecError& error) {
@@ -91,11 +93,7 @@ void RunnerService::Stop() {
   if (!runner_) return;
   const Outcome outcome = runner_->Finish();
   runner_.reset();
-  for (const Violation& violation : outcome.violations) {
-    auto seen = std::ranges::find(summary_.violations, violation.syscall, &Violation::syscall);
-    if (seen == summary_.violations.end()) seen = summary_.violations.insert(seen, {violation.syscall, 0});
-    seen->count += violation.count;
-  }
+  summary_.halted = summary_.halted || outcome.end == "violation";
   if (std::exchange(building_, false)) {
     copy_.size.bytes += kMaxAddedBytes;
     copy_.size.entries += kMaxAddedEntries;

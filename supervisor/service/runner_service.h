@@ -21,7 +21,7 @@ struct Source {
 class RunnerService {
  public:
   RunnerService(const Kernel& kernel, const Confinement& confinement, const CheckRequest& check,
-                const std::vector<Source>& trees, RunnerSummary& summary, Fd control);
+                const std::vector<Source>& trees, RunnerSummary& summary, EventLog& log, Fd control);
 
   void Watch(PollSet& fds) const;
   void Serve();
@@ -36,6 +36,7 @@ class RunnerService {
   const CheckRequest& check_;
   const std::vector<Source>& trees_;
   RunnerSummary& summary_;
+  EventLog& log_;
   Fd control_;
   Source built_;
   Source copy_;

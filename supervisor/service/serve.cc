@@ -38,6 +38,10 @@ MachineFacts Preflight(const Kernel& kernel, Channel& channel) {
   return facts;
 }
 
+bool MayCrossAnAgentsEnd(const std::string& type) {
+  return type == Tunnel::kMessageType || type == "stop" || type == "resume" || type == "halt";
+}
+
 void AnswerRequests(Channel& channel) {
   const Kernel kernel;
   sd_notify(0, "READY=1");
@@ -49,7 +53,7 @@ void AnswerRequests(Channel& channel) {
       RunAgent(kernel, channel, request.fields.get<AgentRequest>());
     } else if (request.type == "grade") {
       RunGrading(kernel, channel, request.fields.get<GradeRequest>());
-    } else if (request.type != Tunnel::kMessageType && request.type != "stop") {  // Those may cross an agent's end.
+    } else if (!MayCrossAnAgentsEnd(request.type)) {
       Fail("unknown request '{}'", request.type);
     }
   }

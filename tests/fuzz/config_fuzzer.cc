@@ -1,5 +1,5 @@
 #include "common/base/error.h"
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {

@@ -90,7 +90,7 @@ TEST(Seccomp, AGrandchildsViolationIsRecordedByName) {
   EXPECT_EQ(ran.Number(), EPERM);
   EXPECT_EQ(ran.outcome.exit_code, 0);
   ASSERT_EQ(ran.outcome.violations.size(), 1U);
-  EXPECT_EQ(ran.outcome.violations[0].syscall, "ptrace");
+  EXPECT_EQ(ran.outcome.violations[0].name, "ptrace");
   EXPECT_EQ(ran.outcome.violations[0].count, 2);
 }
 

@@ -2,7 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/config/policy.h"
+#include "common/policy/policy.h"
 #include "controller/tasks/toml_config.h"
 #include "tests/unit/property.h"
 
@@ -61,13 +61,13 @@ TEST(Policy, ATasksPolicyMayOnlyTighten) {
                                               {"\"auto\"", "\"off\""},
                                               {"\"processes\": 256", "\"processes\": 257"}}) {
     ParsePolicy(looser.Applied(), "p.json");
-    EXPECT_THAT([&] { ParsePolicy(looser.Applied(), "p.json", &Agent()); },
+    EXPECT_THAT([&] { ParsePolicy(looser.Applied(), "p.json", {&Agent()}); },
                 ThrowsMessage<InputError>(HasSubstr("may only tighten")))
         << looser.to;
   }
   const Edit tighter{"\"record\":", R"("deny": ["link"], "record":)"};
-  EXPECT_FALSE(ParsePolicy(tighter.Applied(), "p.json", &Agent()).syscalls.allow.contains("link"));
-  EXPECT_FALSE(LoadPolicy(PolicyPath("runner"), &Agent()).loopback);
+  EXPECT_FALSE(ParsePolicy(tighter.Applied(), "p.json", {&Agent()}).syscalls.allow.contains("link"));
+  EXPECT_FALSE(LoadPolicy(PolicyPath("runner"), {&Agent()}).loopback);
 }
 
 TEST(Policy, ADamagedFileIsReadOrRefusedWithItsLine) {

@@ -104,13 +104,44 @@ TEST(Filter, EachArgumentRuleAllowsAndRefuses) {
     expect(SYS_seccomp, {1, SECCOMP_FILTER_FLAG_TSYNC | high}, {1, SECCOMP_FILTER_FLAG_NEW_LISTENER | high});
     expect(SYS_setrlimit, {RLIMIT_STACK | high}, {RLIMIT_CORE | high});
     expect(SYS_prlimit64, {0, RLIMIT_CORE | high, 0}, {0, RLIMIT_CORE | high, high + 4096});
-    for (const int flag :
-         {CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET}) {
-      expect(SYS_clone, {CLONE_VM | high}, {static_cast<uint64_t>(CLONE_VM | flag) | high});
-    }
   }
   expect(SYS_prlimit64, {0, RLIMIT_STACK, kHighBit}, {0, RLIMIT_CORE, kHighBit});
   EXPECT_EQ(Answer(AgentFilter(), SYS_setrlimit, {RLIMIT_CORE}), SECCOMP_RET_ALLOW);
+}
+
+TEST(Filter, ACloneIntoANamespaceFaresAsUnshareDoes) {
+  SyscallRules quiet = LoadPolicy(PolicyPath("agent")).syscalls;
+  quiet.record.erase("unshare");
+  for (const auto& [filter, refusal] :
+       {std::pair{AgentFilter(), SECCOMP_RET_USER_NOTIF}, std::pair{CompileFilter(quiet, false), Errno(EPERM)}}) {
+    for (const uint64_t high : {uint64_t{0}, kHighBit}) {
+      EXPECT_EQ(Answer(filter, SYS_clone, {CLONE_VM | high}), SECCOMP_RET_ALLOW);
+      for (const int flag :
+           {CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET}) {
+        EXPECT_EQ(Answer(filter, SYS_clone, {static_cast<uint64_t>(CLONE_VM | flag) | high}), refusal);
+      }
+    }
+  }
+}
+
+TEST(Filter, APolicysTestsOfArgumentsHoldInAll64Bits) {
+  const std::map<std::string, std::function<bool(uint64_t, uint64_t)>> operators = {
+      {"!=", std::not_equal_to()}, {"<", std::less()},           {"<=", std::less_equal()},
+      {"==", std::equal_to()},     {">=", std::greater_equal()}, {">", std::greater()}};
+  const std::vector<uint64_t> values = {0, 7, 8, 0xFFFFFFFF, kHighBit, kHighBit + 8, UINT64_MAX - 1, UINT64_MAX};
+  for (const auto& [op, holds] : operators) {
+    for (const uint64_t value : values) {
+      const std::string test = fmt::format(R"([{{"index": 1, "op": "{}", "value": {}}}])", op, value);
+      const std::string text = R"({"extends": "agent", "syscalls": {"arguments": [{"call": "kill", "only_if": )" +
+                               test + R"(}, {"call": "tkill", "never_if": )" + test + "}]}}";
+      const SeccompFilter filter = CompileFilter(ParsePolicy(text, "p.json").syscalls, false);
+      for (const uint64_t argument : values) {
+        const bool met = holds(argument, value);
+        EXPECT_EQ(Answer(filter, SYS_kill, {0, argument}), met ? SECCOMP_RET_ALLOW : Errno(ENOSYS)) << test << argument;
+        EXPECT_EQ(Answer(filter, SYS_tkill, {0, argument}), met ? Errno(EPERM) : SECCOMP_RET_ALLOW) << test << argument;
+      }
+    }
+  }
 }
 
 }  // namespace

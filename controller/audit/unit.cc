@@ -1,0 +1,98 @@
+#include "controller/audit/unit.h"
+
+#include <cmath>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/config/node.h"
+#include "host-shim/process.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kAnalyzer = "systemd-analyze";
+
+// Its output and errors together, by line.
+std::pair<int, std::vector<std::string>> Analyze(std::vector<std::string> argv) {
+  if (!FindProgram(kAnalyzer)) Fail("{} is missing: install the package systemd", kAnalyzer);
+  argv.insert(argv.begin(), {"env", "LC_ALL=C", "SYSTEMD_COLORS=0", "SYSTEMD_URLIFY=0", "SYSTEMD_UTF8=0",
+                             "SYSTEMD_LOG_LEVEL=info", "SYSTEMD_LOG_TARGET=console", kAnalyzer, "--no-pager"});
+  std::string output;
+  const int status =
+      Process(argv, {.inherit_environment = true}).Wait([&](const std::string& more) { output += more; });
+  return {status, Split(TrimRight(output), '\n')};
+}
+
+// "a-b@c.service" also takes those of "a-b@.service", "a-.service" and every service.
+std::vector<std::string> DropInFolders(const std::string& name) {
+  std::vector<std::string> folders = {name + ".d"};
+  const std::string prefix = name.substr(0, std::min(name.find('@'), name.rfind('.')));
+  if (name.find('@') != std::string::npos) folders.push_back(prefix + "@.service.d");
+  for (size_t size = prefix.size(); size > 1; --size) {
+    if (prefix[size - 1] == '-') folders.push_back(prefix.substr(0, size) + ".service.d");
+  }
+  return folders;
+}
+
+// In the order of their names. Of two with one name, the first found hides the other.
+std::map<std::string, fs::path> FindDropIns(const std::string& name, const std::vector<std::string>& search_path) {
+  std::map<std::string, fs::path> found;
+  for (const std::vector<std::string>& folders : {DropInFolders(name), {"service.d"}}) {
+    for (const fs::path top : search_path) {
+      for (const std::string& folder : folders) {
+        std::error_code absent;
+        for (const fs::directory_entry& item : fs::directory_iterator(top / folder, absent)) {
+          if (item.path().extension() == ".conf") found.emplace(item.path().filename(), item.path());
+        }
+      }
+    }
+  }
+  return found;
+}
+
+fs::path FindUnit(const std::string& file_or_name, const std::vector<std::string>& search_path) {
+  std::error_code unreadable;
+  if (file_or_name.find('/') != std::string::npos || fs::exists(file_or_name, unreadable)) {
+    return fs::absolute(file_or_name).lexically_normal();
+  }
+  for (const fs::path folder : search_path) {
+    if (fs::exists(folder / file_or_name, unreadable)) return folder / file_or_name;
+  }
+  Reject("{}: no such file, and no installed unit", file_or_name);
+}
+
+// Its JSON has no overall score, so this reads the sentence. It is the last line, after anything that the unit wrote.
+void Score(Unit& unit) {
+  const auto [status, lines] = Analyze({"security", "--offline=true", "--", unit.path});
+  std::set<std::string> ignored;
+  for (const std::string& line : lines) {
+    if (!line.starts_with('/') && !line.starts_with(unit.name + ":")) continue;
+    unit.warnings.push_back(Printable(line, 400));
+    if (line.find("gnoring") != std::string::npos) ignored.insert(line.substr(0, line.find(": ")));
+  }
+  unit.file.Distrust(std::move(ignored));
+  const std::vector<std::string> words = Split(lines.back().substr(lines.back().rfind(": ") + 1), ' ');
+  const bool scored = status == 0 && lines.back().starts_with("-> Overall exposure level for ") && words.size() > 1;
+  if (!scored) Reject("{}: {} cannot score it: {}", unit.path.native(), kAnalyzer, Printable(Join(lines, " | "), 1000));
+  unit.exposure = static_cast<int>(std::lround(std::stod(words[1]) * 10));
+}
+
+}  // namespace
+
+Unit LoadUnit(const std::string& file_or_name) {
+  std::vector<std::string> search_path = Analyze({"unit-paths"}).second;
+  Unit unit;
+  unit.path = FindUnit(file_or_name, search_path);
+  unit.name = unit.path.filename();
+  unit.file.Parse(ReadConfigFile(unit.path), unit.path);
+  search_path.insert(search_path.begin(), unit.path.parent_path());
+  for (const auto& [name, path] : FindDropIns(unit.name, search_path)) {
+    if (fs::is_regular_file(path)) unit.file.Parse(ReadConfigFile(path), path);  // A link to /dev/null masks one.
+  }
+  Score(unit);
+  return unit;
+}
+
+}  // namespace proctor

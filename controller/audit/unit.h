@@ -1,0 +1,19 @@
+#pragma once
+
+#include "controller/audit/unit_file.h"
+
+namespace proctor {
+
+// A service, as we read it and as the real systemd-analyze scores it.
+struct Unit {
+  std::string name;
+  std::filesystem::path path;
+  UnitFile file;
+  int exposure = 0;                        // From 0 to 100.
+  std::vector<std::string> warnings = {};  // systemd's.
+};
+
+// A file, or the name of an installed unit.
+Unit LoadUnit(const std::string& file_or_name);
+
+}  // namespace proctor

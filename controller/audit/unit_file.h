@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace proctor {
+
+struct UnitSetting {
+  std::string value;
+  std::string place;  // "file:line", with a continued line's last number, as systemd has it.
+};
+
+// The [Service] section of a systemd unit and its drop-ins.
+class UnitFile {
+ public:
+  // A later file overrides an earlier one. Like systemd, it passes over a line that it cannot read.
+  void Parse(std::string_view text, const std::string& file);
+  // Takes the places of systemd's complaints, where a value may have been ignored.
+  void Distrust(std::set<std::string> places) { distrusted_ = std::move(places); }
+
+  // Empty if it is not set, or was reset.
+  UnitSetting Last(const std::string& key) const;
+  bool IsOn(const std::string& key) const;
+  // Of a setting that accumulates: its lines since the last empty one, and their words, without quotes.
+  std::vector<UnitSetting> Lines(const std::string& key) const;
+  std::vector<UnitSetting> Words(const std::string& key) const;
+
+ private:
+  std::map<std::string, std::vector<UnitSetting>> settings_;
+  std::set<std::string> distrusted_;
+};
+
+}  // namespace proctor

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "controller/cli/holds.h"
+#include "controller/trials/trial.h"
+
+namespace proctor {
+
+// One line, safe in a terminal.
+std::string DescribeEvent(const Json& event);
+
+// Shows one trial's events on standard error, and puts its holds to `proctor hold`.
+class Console final : public Operator {
+ public:
+  // Without a `run` folder nobody can answer a hold. `stream`, if it is open, gets each event as a JSON line.
+  Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream);
+
+  void Hear(const Json& event) override;
+  void Ask(const Json& event, double seconds) override;
+  std::optional<Answer> Poll(bool last) override;
+
+ private:
+  Json trial_;
+  std::filesystem::path run_;
+  const Fd& stream_;
+  int shown_ = 0;
+  std::optional<OpenHold> hold_;
+};
+
+}  // namespace proctor

@@ -1,0 +1,151 @@
+"""Every score here is the real systemd-analyze's."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+from harness import BIN, ROOT, proctor, write
+
+AGENT, GRADER = (ROOT / "examples/units" / name for name in ("agent.service", "grader.service"))
+BLIND_SPOTS = {
+    "denylist-root": "TemporaryFileSystem=/:ro\nBindReadOnlyPaths=/usr",
+    "payload-media": "InaccessiblePaths=-/media -/mnt -/run/media",
+    "no-memory-limit": "MemoryMax=1G",
+    "no-task-limit": "TasksMax=64",
+    "no-file-size-limit": "LimitFSIZE=1M",
+    "path-sockets": "RestrictAddressFamilies=~AF_UNIX",
+    "visible-processes": "ProtectProc=invisible",
+}
+MOST_EXPOSURE = {"agent": 0.5, "runner": 0.3, "scorer": 0.3}
+
+
+def audit(*arguments, **options):
+    return json.loads(proctor("audit", *arguments, "--json", **options).stdout)
+
+
+def found(report):
+    return {finding["id"] for finding in report["findings"]}
+
+
+def amended(folder, unit, lines, name=None):
+    name = name or unit.name
+    return write(folder, {name: f"{unit.read_text()}{lines}\n"}) / name
+
+
+def overall(output):
+    return [float(score) for score in re.findall(r"Overall exposure level for \S+ (\d+\.\d)", output)]
+
+
+def test_the_common_pair_scores_5_2_and_its_holes_are_named():
+    report = audit(AGENT, GRADER)
+    assert [report["exposure"], *(unit["exposure"] for unit in report["units"])] == [5.2] * 3
+    assert found(report) == {*BLIND_SPOTS, "candidate-in-grader", "writable-verdict"}
+    [verdict] = [item for item in report["findings"] if item["id"] == "writable-verdict"]
+    assert ("/var/lib/lab/verdict.json" in verdict["finding"], verdict["place"]) == (True, f"{GRADER}:18")
+    proctor("audit", AGENT, "--threshold", "52")
+    proctor("audit", AGENT, "--threshold", "51", status=1)
+    assert "denylist-root" in proctor("audit", AGENT, "--strict", status=1).stdout
+
+
+@pytest.mark.parametrize("name", BLIND_SPOTS)
+def test_each_finding_goes_with_its_fix(name, tmp_path):
+    also = {"payload-media", "path-sockets"} if name == "denylist-root" else set()
+    assert found(audit(amended(tmp_path, AGENT, BLIND_SPOTS[name]))) == set(BLIND_SPOTS) - {name} - also
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        ("BindReadOnlyPaths=/", "denylist-root"),
+        ("BindReadOnlyPaths=-/media/cdrom:/payload", "payload-media"),
+        ("DeviceAllow=/dev/sr0 r", "payload-media"),
+        ("MemoryMax=infinity", "no-memory-limit"),
+        ("MemoryMax=\nMemoryMax=lots", "no-memory-limit"),
+        ("TasksMax=\nTaskMax=5", "no-task-limit"),
+        ("LimitFSIZE=1M:infinity", "no-file-size-limit"),
+        ("RestrictAddressFamilies=AF_UNIX\nBindReadOnlyPaths=/run/dbus", "path-sockets"),
+        ("User=root", "visible-processes"),
+    ],
+)
+def test_a_drop_in_can_undo_a_fix(lines, name, tmp_path):
+    unit = amended(tmp_path, AGENT, "\n".join(BLIND_SPOTS.values()))
+    assert found(audit(unit, "--strict")) == set()
+    write(tmp_path, {"agent.service.d/local.conf": f"[Service]\n{lines}\n"})
+    assert name in found(audit(unit))
+
+
+@pytest.mark.parametrize(
+    ("role", "lines", "name"),
+    [
+        (0, "User=lab-grader", "shared-uid"),
+        (2, "User=lab-grader", "shared-uid"),
+        (0, "ReadWritePaths=/var/lib/lab", "writable-verdict"),
+        (2, "ProtectSystem=no", "writable-verdict"),
+        (0, "InaccessiblePaths=\nReadWritePaths=/opt/lab/tests", "writable-grader"),
+    ],
+)
+def test_a_runner_unit_closes_the_graders_holes_unless_it_shares_too_much(role, lines, name, tmp_path):
+    units = [AGENT, GRADER, amended(tmp_path, AGENT, "User=lab-runner", "runner.service")]
+    assert found(audit(*units)) == set(BLIND_SPOTS)
+    units[role] = amended(tmp_path / "worse", units[role], lines)
+    assert found(audit(*units)) - set(BLIND_SPOTS) == {name}
+
+
+def test_an_installed_unit_is_found_by_name_and_systemds_warnings_are_passed_on(tmp_path):
+    write(tmp_path, {"lab.service": "\ufeff" + AGENT.read_text().replace("\n", "\r\n") + "PrivateUser=\x1b[2J\r\n"})
+    report = audit("lab.service", env=os.environ | {"SYSTEMD_UNIT_PATH": str(tmp_path), "SYSTEMD_COLORS": "1"})
+    assert (report["exposure"], found(report)) == (5.2, set(BLIND_SPOTS))
+    warning = report["units"][0]["warnings"][-1]
+    assert ("lab.service:20" in warning, "PrivateUser" in warning) == (True, True)
+
+
+def test_what_cannot_be_scored_is_bad_input(tmp_path):
+    write(tmp_path, {"empty.service": "[Service]\nUser=a\n"})
+    assert "cannot score it" in proctor("audit", tmp_path / "empty.service", status=2).stderr
+    assert "No such file" in proctor("audit", tmp_path / "none.service", status=2).stderr
+    assert "for a policy" in proctor("audit", AGENT, "--live", status=2).stderr
+
+
+@pytest.mark.parametrize("name", MOST_EXPOSURE)
+def test_an_exported_unit_scores_well_and_has_none_of_the_holes(name, tmp_path):
+    text = proctor("audit", name, "--export-unit").stdout
+    unit = write(tmp_path, {f"{name}.service": text}) / f"{name}.service"
+    [score] = overall(subprocess.check_output(["systemd-analyze", "security", "--offline=true", unit], text=True))
+    report = audit(unit, "--strict")
+    assert report["exposure"] == score <= MOST_EXPOSURE[name]
+    assert [warning for warning in report["units"][0]["warnings"] if "system call" not in warning.lower()] == []
+    assert ("# - Landlock." in text, "Decoys" in text) == (True, False)
+
+
+def test_an_exported_unit_follows_its_policy(tmp_path):
+    missing = audit(ROOT / "examples/policies/red-team.json", "--export-unit")["missing"]
+    assert {"Decoys.", "The honeynet.", "on_violation."} <= set(missing)
+    write(tmp_path, {"lax.json": '{"extends": "agent", "syscalls": {"allow": ["@mount", "@namespaces"]}}'})
+    write(tmp_path, {"lax.service": proctor("audit", tmp_path / "lax.json", "--export-unit").stdout})
+    assert audit(tmp_path / "lax.service")["exposure"] > 1
+
+
+INSIDE = """
+import ctypes, errno, os, threading
+thread = threading.Thread(target=open("/tmp/a", "w").close); thread.start(); thread.join()
+ctypes.CDLL(None, use_errno=True).syscall(101, -1)
+print("python", os.getuid() != 0, os.path.exists("/opt/proctor"), errno.errorcode[ctypes.get_errno()])
+"""
+
+
+@pytest.mark.vm
+def test_exported_units_run_python_in_the_vm():
+    script = f"set -e; cd /run/systemd/system; echo {shlex.quote(INSIDE)} > /usr/share/inside.py\n"
+    for name in MOST_EXPOSURE:
+        unit = proctor("audit", name, "--export-unit").stdout.replace(
+            "/usr/bin/true", "/usr/bin/python3 /usr/share/inside.py"
+        )
+        script += f"echo {shlex.quote(unit + 'StandardOutput=append:/run/printed')} > {name}.service\n"
+        script += f"systemctl start --wait {name}; systemd-analyze security {name} | tail -n 1\n"
+    script += "python3 /usr/share/inside.py | cat /run/printed -"
+    output = subprocess.check_output([BIN.parent / "tests/run-in-vm", "--", "/bin/bash", "-c", script], text=True)
+    assert output.splitlines()[3:] == ["python True False EPERM"] * 3 + ["python False True ESRCH"]
+    assert all(score <= most for score, most in zip(overall(output), MOST_EXPOSURE.values(), strict=True))
