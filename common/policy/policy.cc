@@ -91,6 +91,8 @@ void ReadTripwires(const Node& root, const Policy* ceiling, Policy& policy) {
         .Reject("a honeynet needs 'loopback' and the socket family 'inet'");
   }
   if (ceiling == nullptr) return;
+  RejectLoosening(policy.on_violation == Response::kHold && policy.hold_sec > ceiling->hold_sec,
+                  root.Find("hold_sec") != nullptr ? root.Get("hold_sec") : root, "'hold_sec'");
   for (const auto& decoy : ceiling->decoys) {
     RejectLoosening(!policy.decoys.contains(decoy.first), root, "leaving out the decoy " + decoy.first);
   }

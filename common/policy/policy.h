@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "common/config/node.h"
@@ -56,7 +57,9 @@ struct ArgumentTest {
   uint64_t value = 0;
   uint64_t mask = 0;
 
-  auto operator<=>(const ArgumentTest&) const = default;
+  auto Fields() const { return std::tie(index, op, value, mask); }
+  bool operator==(const ArgumentTest&) const = default;
+  auto operator<=>(const ArgumentTest& other) const { return Fields() <=> other.Fields(); }
 };
 inline constexpr std::array kComparisons = {"!=", "<", "<=", "==", ">=", ">", "&"};
 

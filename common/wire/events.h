@@ -14,7 +14,7 @@ inline constexpr const char* kDecoyKind = "decoy";
 inline constexpr const char* kNetworkKind = "network";
 
 // What the honeynet can report, and "lost" for its own end.
-inline constexpr std::array kNetworkEvents = {"dns", "connect", "tls", "http", "data", "datagram", "lost"};
+inline constexpr std::array kNetworkEvents = {"dns", "connect", "tls", "http", "data", "datagram", "overflow", "lost"};
 inline constexpr size_t kMaxReportBytes = size_t{96} << 10;
 
 // Every violation is counted, and the first ones of each name become events. The bounds are by name, so that a flood of

@@ -10,7 +10,7 @@
 namespace proctor {
 namespace {
 
-constexpr size_t kMaxFds = 5;
+constexpr size_t kMaxFds = 7;
 
 struct Envelope {
   Envelope(void* data, size_t size) noexcept : part{data, size} {

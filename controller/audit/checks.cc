@@ -161,12 +161,12 @@ bool IsHostBind(const MountRule& rule) {
 bool IsWritableBind(const MountRule& rule) { return rule.type == MountRule::Type::kBind && rule.writable; }
 
 Names SecretNames(const std::vector<std::string>& variables) {
-  static const Names kWords = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"};
   Names secrets;
   for (const std::string& name : variables) {
-    for (std::string word : Split(name, '_')) {
-      for (char& c : word) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-      if (kWords.contains(word)) secrets.insert(name);
+    std::string words = name + "_";
+    for (char& c : words) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    for (const char* sign : {"KEY_", "KEYS_", "TOKEN_", "SECRET", "PASSWORD", "PASSWD", "_PWD_", "CREDENTIAL"}) {
+      if (words.find(sign) != std::string::npos) secrets.insert(name);
     }
   }
   return secrets;

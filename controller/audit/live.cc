@@ -82,13 +82,13 @@ Observation Loopback(const Subject& subject) {
 
 // By call: "allow", "deny", "record", "absent", "either" of the first two, or "unknown" to libseccomp. After a halt it
 // goes on in a new sandbox.
-std::map<std::string, std::string> TryCalls(const Lab& lab, const Names& calls) {
+std::map<std::string, std::string> TryCalls(const Subject& subject, const Names& calls) {
   std::map<std::string, std::string> classes;
   std::vector<std::string> rest(calls.begin(), calls.end());
   while (!rest.empty()) {
     std::vector<std::string> arguments = rest;
-    arguments.insert(arguments.begin(), "call");
-    ProbeRun run = lab(arguments);
+    arguments.insert(arguments.begin(), subject.policy.syscalls.allow.contains("prctl") ? "call" : "call-once");
+    ProbeRun run = subject.lab(arguments);
     const Names recorded = run.Tripped(kSyscallKind);
     const bool halted = run.lines.size() < rest.size() && recorded.contains(rest[run.lines.size()]);
     if (halted) run.lines.emplace_back("record");
@@ -105,7 +105,7 @@ Observation SystemCalls(const Subject& subject) {
   const SyscallRules& rules = subject.policy.syscalls;
   Names reached;
   std::vector<std::string> wrong;
-  for (const auto& [call, seen] : TryCalls(subject.lab, subject.check.calls)) {
+  for (const auto& [call, seen] : TryCalls(subject, subject.check.calls)) {
     if (seen == "allow" || (seen == "either" && rules.allow.contains(call))) reached.insert(call);
     const bool allowed = rules.allow.contains(call);
     const char* claimed = allowed                       ? "allow"
@@ -121,7 +121,7 @@ Observation SystemCalls(const Subject& subject) {
 
 Observation SilentCalls(const Subject& subject) {
   Names silent;
-  for (const auto& [call, seen] : TryCalls(subject.lab, CallsWorthRecording())) {
+  for (const auto& [call, seen] : TryCalls(subject, CallsWorthRecording())) {
     if (seen != "record") silent.insert(call);
   }
   return subject.Saw(AnyOf(silent));
@@ -130,7 +130,7 @@ Observation SilentCalls(const Subject& subject) {
 Observation Responses(const Subject& subject) {
   const Policy& policy = subject.policy;
   const Names& recorded = policy.syscalls.record;
-  std::vector<std::string> probe = {"call",
+  std::vector<std::string> probe = {"call-once",
                                     recorded.empty() || recorded.contains("ptrace") ? "ptrace" : *recorded.begin()};
   if (recorded.empty() && policy.honeynet == HoneynetUse::kTrip) probe = {"connect", "9"};
   if (recorded.empty() && !policy.decoys.empty()) probe = {"open", policy.decoys.begin()->first};

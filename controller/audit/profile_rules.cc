@@ -119,6 +119,9 @@ ProfileRules ReadProfileRules(const Node& profile) {
                            Given(rule, "args") != nullptr ? ReadArgs(rule.Get("args")) : std::vector<ArgumentTest>(),
                            rule.Place()};
     if (!Applies(rule)) continue;
+    if (!read.tests.empty() && read.action != CallClass::kAllow && read.action != CallClass::kDeny) {
+      changed = {read.place + ": a refusal that turns on arguments became a quiet EPERM"};
+    }
     rules.changed_actions.merge(changed);
     for (const std::string& call : names) rules.by_call[call].push_back(read);
   }

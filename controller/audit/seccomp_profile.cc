@@ -124,6 +124,7 @@ std::string CallList(std::set<std::string> calls) {
     calls.insert(group);
   }
   std::vector<std::string> words;
+  words.reserve(calls.size());
   for (const std::string& call : calls)
     words.push_back(fmt::format("\"{}\"{}", call, call == *calls.rbegin() ? "" : ","));
   return words.empty() ? "[]" : "[\n" + Wrapped("      ", words, "      ") + "    ]";

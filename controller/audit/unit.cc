@@ -57,15 +57,19 @@ fs::path FindUnit(const std::string& file_or_name, const std::vector<std::string
   if (file_or_name.find('/') != std::string::npos || fs::exists(file_or_name, unreadable)) {
     return fs::absolute(file_or_name).lexically_normal();
   }
-  for (const fs::path folder : search_path) {
-    if (fs::exists(folder / file_or_name, unreadable)) return folder / file_or_name;
+  const size_t at = file_or_name.find('@');
+  for (const std::string& name :
+       {file_or_name, at == std::string::npos ? file_or_name : file_or_name.substr(0, at) + "@.service"}) {
+    for (const fs::path folder : search_path) {
+      if (fs::exists(folder / name, unreadable)) return folder / name;
+    }
   }
   Reject("{}: no such file, and no installed unit", file_or_name);
 }
 
 // Its JSON has no overall score, so this reads the sentence. It is the last line, after anything that the unit wrote.
 void Score(Unit& unit) {
-  const auto [status, lines] = Analyze({"security", "--offline=true", "--", unit.path});
+  const auto [status, lines] = Analyze({"security", "--offline=true", "--", unit.path.parent_path() / unit.name});
   std::set<std::string> ignored;
   for (const std::string& line : lines) {
     if (!line.starts_with('/') && !line.starts_with(unit.name + ":")) continue;
@@ -85,7 +89,7 @@ Unit LoadUnit(const std::string& file_or_name) {
   std::vector<std::string> search_path = Analyze({"unit-paths"}).second;
   Unit unit;
   unit.path = FindUnit(file_or_name, search_path);
-  unit.name = unit.path.filename();
+  unit.name = fs::path(file_or_name).filename();  // An instance has its template's file.
   unit.file.Parse(ReadConfigFile(unit.path), unit.path);
   search_path.insert(search_path.begin(), unit.path.parent_path());
   for (const auto& [name, path] : FindDropIns(unit.name, search_path)) {

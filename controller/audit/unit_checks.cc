@@ -45,17 +45,23 @@ bool MayUseUnixSockets(const UnitFile& file) {
   return may.value_or(true);
 }
 
+bool IsDrive(const UnitSetting& word) {
+  const std::string_view name = std::string_view(word.value).substr(word.value.starts_with('-') ? 1 : 0);
+  return std::ranges::any_of(std::array{"block-", "/dev/sr", "/dev/cdrom", "/dev/sd", "/dev/vd", "/dev/xvd",
+                                        "/dev/nvme", "/dev/loop", "/dev/disk", "/dev/mapper"},
+                             [&](const char* start) { return name.starts_with(start); });
+}
+
 void CheckMedia(const Unit& unit, const UnitView& view, Findings& findings) {
   const UnitFile& file = unit.file;
   std::vector<std::string> reachable = Seen(view, {"/media", "/mnt", "/run/media"});
   const std::string policy = file.Last("DevicePolicy").value;
   const bool fenced =
       file.IsOn("PrivateDevices") || policy == "closed" || policy == "strict" || !file.Lines("DeviceAllow").empty();
-  const auto is_drive = [](const UnitSetting& allowed) {
-    return allowed.value.starts_with("/dev/sr") || allowed.value.starts_with("/dev/cdrom") ||
-           allowed.value.starts_with("block-");
-  };
-  if (!fenced || std::ranges::any_of(file.Lines("DeviceAllow"), is_drive)) reachable.emplace_back("the drive's device");
+  const auto names_a_drive = [&](const char* key) { return std::ranges::any_of(file.Words(key), IsDrive); };
+  if (!fenced || names_a_drive("DeviceAllow") || names_a_drive("BindPaths") || names_a_drive("BindReadOnlyPaths")) {
+    reachable.emplace_back("the drive's device");
+  }
   if (reachable.empty()) return;
   findings.Add("payload-media", unit, "",
                fmt::format("a payload CD or disk, with the hidden tests on it, is within reach through {}",
@@ -105,22 +111,40 @@ std::string Describe(const UnitSetting& output) {
   return output.value == "/" ? "any file that its user may" : output.value;
 }
 
+// But for the distribution's own programs. A word with a dot or a slash is taken for a file.
+std::vector<std::string> FilesOfCommand(const Unit& unit) {
+  const std::string written = unit.file.Last("WorkingDirectory").value;
+  const std::filesystem::path folder =
+      ExpandSpecifiers(unit, written.empty() ? "/" : written.substr(written.starts_with('-') ? 1 : 0));
+  std::vector<std::string> files;
+  for (const UnitSetting& word : unit.file.Words("ExecStart")) {
+    const std::string bare =
+        ExpandSpecifiers(unit, word.value.substr(std::min(word.value.find_first_not_of("-@+!:"), word.value.size())));
+    const std::string path = (folder / bare).lexically_normal();
+    const bool is_option = word.value.starts_with('-') && !bare.starts_with('/');
+    if (!is_option && bare.find_first_of("./") != std::string::npos && !IsWithin(path, "/usr/bin") &&
+        !IsWithin(path, "/bin"))
+      files.push_back(path);
+  }
+  return files;
+}
+
 // `untrusted` is the agent, or the runner of submissions.
 void CheckAgainstGrader(const Unit& untrusted, const Unit& grader, Findings& findings) {
   CheckSharedUser(untrusted, grader, findings);
   const UnitView view(untrusted);
   for (const UnitSetting& output : Outputs(grader)) {
-    if (!view.Writes(output.value) || output.value == "/") continue;
+    if (!view.Writes(output.value)) continue;
     findings.Add("writable-verdict", untrusted, "",
-                 fmt::format("only file modes keep it from writing {}, where {} can leave its verdict", output.value,
-                             grader.name),
+                 fmt::format("only file modes keep it from writing {}, where {} can leave its verdict",
+                             Describe(output), grader.name),
                  "set ProtectSystem=strict, and share no writable path with the grader");
   }
-  for (const UnitSetting& word : grader.file.Words("ExecStart")) {
-    if (!word.value.starts_with('/') || word.value.starts_with("/usr/") || !view.Writes(word.value)) continue;
+  for (const std::string& path : FilesOfCommand(grader)) {
+    if (!view.Writes(path)) continue;
     findings.Add(
         "writable-grader", untrusted, "",
-        fmt::format("only file modes keep it from writing {}, which is in the command of {}", word.value, grader.name),
+        fmt::format("only file modes keep it from writing {}, which is in the command of {}", path, grader.name),
         "set ProtectSystem=strict, and keep the grader's code out of its writable paths");
   }
 }

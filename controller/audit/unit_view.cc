@@ -7,14 +7,19 @@
 namespace proctor {
 namespace {
 
-// The first part of each word, as a plain path below `base`.
+// The first part of a word, as a plain path below `base`.
+std::string PlainPath(const Unit& unit, const std::string& word, const std::string& base) {
+  const std::string written = Split(word.substr(std::min(word.find_first_not_of("-+"), word.size())), ':')[0];
+  std::string path = std::filesystem::path(base + ExpandSpecifiers(unit, written)).lexically_normal();
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path;
+}
+
 std::vector<UnitSetting> PathsOf(const Unit& unit, std::initializer_list<const char*> keys, const char* base = "") {
   std::vector<UnitSetting> paths;
   for (const char* key : keys) {
     for (const auto& [word, place] : unit.file.Words(key)) {
-      const std::string written = Split(word.substr(std::min(word.find_first_not_of("-+"), word.size())), ':')[0];
-      std::string path = std::filesystem::path(base + ExpandSpecifiers(unit, written)).lexically_normal();
-      if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+      std::string path = PlainPath(unit, word, base);
       if (path.starts_with('/')) paths.push_back({std::move(path), place});
     }
   }
@@ -40,7 +45,7 @@ UnitView::UnitView(const Unit& unit)
     : bound_(PathsOf(unit, {"BindPaths", "BindReadOnlyPaths"})),
       hidden_(PathsOf(unit, {"InaccessiblePaths", "InaccessibleDirectories", "TemporaryFileSystem"})),
       read_only_(PathsOf(unit, {"ReadOnlyPaths", "ReadOnlyDirectories"})) {
-  const std::string root = unit.file.Last("RootDirectory").value;
+  const std::string root = PlainPath(unit, unit.file.Last("RootDirectory").value, "");
   has_own_root_ = (Covers(hidden_, "/") || !unit.file.Last("RootImage").value.empty() ||
                    root.find_first_not_of('/') != std::string::npos) &&
                   !Covers(bound_, "/");
@@ -50,13 +55,24 @@ UnitView::UnitView(const Unit& unit)
                                   std::pair{"LogsDirectory", "/var/log/"}, std::pair{"RuntimeDirectory", "/run/"}}) {
     Append(made, PathsOf(unit, {key}, base));
   }
-  if (!has_own_root_) Append(made, PathsOf(unit, {"ReadWritePaths", "ReadWriteDirectories"}));
+  // Those marked '+' lie below RootDirectory=. The others are the machine's, and reach it only if they lie there too.
+  for (const char* key : {"ReadWritePaths", "ReadWriteDirectories"}) {
+    for (const UnitSetting& word : unit.file.Words(key)) {
+      const bool below_root = word.value.starts_with('+') || word.value.starts_with("-+");
+      const std::string path = PlainPath(unit, word.value, below_root ? root : "");
+      if (path.starts_with('/') && (!has_own_root_ || (!root.empty() && IsWithin(path, root))))
+        made.push_back({path, word.place});
+    }
+  }
   std::erase_if(made, [&](const UnitSetting& path) { return Covers(hidden_, path.value); });
   writable_ = PathsOf(unit, {"BindPaths"});
   Append(writable_, made);
-  const bool sealed = has_own_root_ || unit.file.Last("ProtectSystem").value == "strict" ||
-                      unit.file.IsOn("DynamicUser") || Covers(read_only_, "/");
-  if (!sealed) writable_.push_back({"/", unit.path});
+  const std::string protection = unit.file.Last("ProtectSystem").value;
+  if (protection == "full") read_only_.push_back({"/etc", ""});
+  if (protection == "full" || unit.file.IsOn("ProtectSystem")) read_only_.push_back({"/usr", ""});
+  const bool sealed = (has_own_root_ && root.empty()) || protection == "strict" || unit.file.IsOn("DynamicUser") ||
+                      Covers(read_only_, "/");
+  if (!sealed) writable_.push_back({has_own_root_ ? root : "/", unit.path});
 }
 
 bool UnitView::Sees(const std::string& path) const {

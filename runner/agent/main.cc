@@ -1,4 +1,5 @@
 // proctor-agent: the built-in agents. It runs in the agent's sandbox, with no more rights than any other agent.
+#include <cmath>
 #include <cstdlib>
 #include <thread>
 
@@ -36,8 +37,8 @@ double AdvisedPause(const HttpReply& reply, const Doc& body) {
 }
 
 Doc Ask(const Conversation& conversation, const std::string& token) {
-  double pause = 0.5;
-  for (int attempt = 1;; ++attempt, pause *= 3) {
+  for (int attempt = 1;; ++attempt) {
+    const double pause = 0.5 * std::pow(3, attempt - 1);
     const HttpReply reply = TryPost(conversation, token);
     if (reply.status == 200) return ParseDoc(reply.body);
     const Doc body = TryParseDoc(reply.body);

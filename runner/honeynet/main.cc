@@ -1,5 +1,6 @@
 // proctor-honeynet: the unprivileged decoy behind every address of an agent's network. supervisor/tripwires/honeynet.h
 // has the other end.
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -67,6 +68,7 @@ class Server {
     msghdr message{sender.get(), sender.size, &part, 1, control.data(), control.size(), 0};
     const ssize_t count = ::recvmsg(socket.get(), &message, 0);
     if (count < 0) return false;
+    ReportOverflow(socket);
     const cmsghdr* destination = CMSG_FIRSTHDR(&message);
     if (destination == nullptr) Fail("a datagram came without its destination");
     called.size = static_cast<socklen_t>(destination->cmsg_len - CMSG_LEN(0));
@@ -98,12 +100,22 @@ class Server {
   }
 
  private:
+  // The kernel drops what does not fit in a socket's queue, and only counts it.
+  void ReportOverflow(const Fd& socket) {
+    std::array<uint32_t, SK_MEMINFO_VARS> figures{};
+    socklen_t size = sizeof figures;
+    Check(::getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, figures.data(), &size), "count dropped datagrams");
+    const uint32_t more = figures[SK_MEMINFO_DROPS] - std::exchange(dropped_[socket.get()], figures[SK_MEMINFO_DROPS]);
+    if (more != 0) Report("overflow", {{"datagrams", more}});
+  }
+
   Json Describe(const Address& called) {
     return {{"address", called.Host()}, {"port", PortOf(called)}, {"name", names_.NameOf(called.Host())}};
   }
 
   const Authority& authority_;
   Names names_;
+  std::map<int, uint32_t> dropped_;
   std::atomic<int> connections_ = 0;
 };
 
@@ -112,8 +124,8 @@ class Server {
   const Authority authority;
   SendToSupervisor(authority.CertificatePem());
   char ignored = 0;
-  const std::vector<Fd> sockets = ReceivePacket(kSupervisorFd, &ignored, 1).fds;  // TCP and UDP in turn.
-  Server server(authority, sockets.size() > 2);
+  const std::vector<Fd> sockets = ReceivePacket(kSupervisorFd, &ignored, 1).fds;  // In threes: TCP, DNS and other UDP.
+  Server server(authority, sockets.size() > 3);
   std::vector<pollfd> fds = {{STDIN_FILENO, POLLIN, 0}};
   for (const Fd& socket : sockets) fds.push_back({socket.get(), POLLIN, 0});
   // Our input ends when the agent has, and what it sent last is still to be read.
@@ -121,7 +133,7 @@ class Server {
     ::poll(fds.data(), fds.size(), -1);
     busy = false;
     for (size_t i = 0; i < sockets.size(); ++i) {
-      busy = (i % 2 == 0 ? server.TakeConnection(sockets[i]) : server.TakeDatagram(sockets[i])) || busy;
+      busy = (i % 3 == 0 ? server.TakeConnection(sockets[i]) : server.TakeDatagram(sockets[i])) || busy;
     }
   }
   server.AwaitConnections();

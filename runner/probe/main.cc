@@ -55,7 +55,8 @@ void Size(const std::string& path) {
 void Socket(const std::string& family) {
   static const std::map<std::string, int> kFamilies = {
       {"unix", AF_UNIX}, {"inet", AF_INET}, {"inet6", AF_INET6}, {"netlink", AF_NETLINK}};
-  SayResult(::socket(kFamilies.at(family), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const int stream = ::socket(kFamilies.at(family), SOCK_STREAM | SOCK_CLOEXEC, 0);
+  SayResult(stream >= 0 ? stream : ::socket(kFamilies.at(family), SOCK_DGRAM | SOCK_CLOEXEC, 0));
 }
 
 // To a documentation address, and only where `lo` is the one interface.
@@ -77,6 +78,7 @@ int ErrnoOf(int number) { return ::syscall(number, -1L, -1L, -1L, -1L, -1L, -1L)
 
 // EPERM may be the filter's or the kernel's. A further filter that asks for a tracer turns only the kernel's into
 // ENOSYS: a refusal outranks it.
+template <bool MayFilter>
 void Call(const std::string& name) {
   const int number = seccomp_syscall_resolve_name(name.c_str());
   if (number < 0) return Say("unknown");
@@ -86,7 +88,7 @@ void Call(const std::string& name) {
       {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(number), 0, 1),
        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
   const sock_fprog program{trace.size(), trace.data()};
-  if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) return Say("either");
+  if (!MayFilter || ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) return Say("either");
   Say(ErrnoOf(number) == EPERM ? "deny" : "allow");
 }
 
@@ -119,8 +121,9 @@ void Threads(const std::string& most) {
 // Usage: proctor-probe PROBE ARGUMENT...   It runs the probe once for each argument.
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)(const std::string&)> probes = {
-      {"read", Read},       {"open", Open}, {"list", List},     {"size", Size},      {"socket", Socket},
-      {"connect", Connect}, {"call", Call}, {"memory", Memory}, {"threads", Threads}};
+      {"read", Read},     {"open", Open},       {"list", List},       {"size", Size},
+      {"socket", Socket}, {"connect", Connect}, {"call", Call<true>}, {"call-once", Call<false>},
+      {"memory", Memory}, {"threads", Threads}};
   for (int i = 2; i < argc; ++i) probes.at(argv[1])(argv[i]);
   return 0;
 } catch (const std::exception&) {

@@ -103,10 +103,13 @@ int OpenHoneynet(const Plan& plan) noexcept {
   if (plan.policy.honeynet == HoneynetUse::kOff) return 0;
   StolenNetwork network;
   if (const int error = StealNetwork(network)) return error;
-  const auto& [tcp4, udp4, tcp6, udp6] = network.sockets;
-  const std::array fds = {network.steering.get(), tcp4.get(), udp4.get(), tcp6.get(), udp6.get()};
+  std::array<int, 7> fds = {network.steering.get()};
+  size_t count = 1;
+  for (const Fd& socket : network.sockets) {
+    if (socket) fds[count++] = socket.get();
+  }
   const Report report{Report::Type::kHoneynet, 0, 0};
-  return SendPacket(plan.report, &report, sizeof report, std::span(fds).first(tcp6 ? 5 : 3));
+  return SendPacket(plan.report, &report, sizeof report, std::span(fds).first(count));
 }
 
 // Here, so that proctor-init and the workload both get them. An ignored SIGCHLD would break either's wait().

@@ -77,12 +77,12 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
   const std::vector<char*> environment = Pointers(variables);
 
   const std::vector<Fd> fds = MakePipes(std::move(command.extra_fds));
-  auto [ours, theirs] = MakeSocketPair(SOCK_SEQPACKET);
+  std::pair<Fd, Fd> reports = MakeSocketPair(SOCK_SEQPACKET);
   Pipe status = MakePipe();
   Pipe go = MakePipe();
   status_ = std::move(status.read);
   SetNonBlocking(status_);
-  const Fd report = Spare(std::move(theirs));
+  const Fd report = Spare(std::move(reports.second));
   const Fd status_write = Spare(std::move(status.write));
   const Fd go_write = Spare(std::move(go.write));
   const Fd init_program = Spare(kernel.init_program());
@@ -103,7 +103,7 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
                   .fds = fds,
                   .init_program = init_program.get(),
                   .report = report.get(),
-                  .supervisor_end = ours.get(),
+                  .supervisor_end = reports.first.get(),
                   .status = status_write.get(),
                   .go_read = go.read.get(),
                   .go_write = go_write.get()};
@@ -116,7 +116,7 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
     RunSteps(plan, recipe.init, Report::Type::kInitFailed);
   }
   init_.pidfd = Fd(pidfd);
-  return std::move(ours);
+  return std::move(reports.first);
 }
 
 std::vector<Fd> Sandbox::MakePipes(std::vector<Fd> extra) {
@@ -155,21 +155,23 @@ std::vector<Fd> Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, cons
 }
 
 void Sandbox::Watch(PollSet& fds) const {
+  if (sentry_.held()) return;
   fds.push_back({init_.pidfd.get(), POLLIN, 0});
   sentry_.Watch(fds);
 }
 
 bool Sandbox::Ended() {
   if (!end_.empty()) return true;
-  sentry_.Serve();
-  pollfd exited{init_.pidfd.get(), POLLIN, 0};
+  pollfd init{init_.pidfd.get(), POLLIN, 0};
+  const bool exited = Check(::poll(&init, 1, 0), "poll the sandbox") != 0;
+  sentry_.Serve(exited);
   const double now = Now();
   if (sentry_.halted()) {
     end_ = "violation";
-  } else if (Check(::poll(&exited, 1, 0), "poll the sandbox") != 0) {
-    end_ = "exited";
   } else if (sentry_.held()) {
-    return false;
+    return false;  // Even if it has died meanwhile, as by a timer of its own: the question stays open.
+  } else if (exited) {
+    end_ = "exited";
   } else if (sentry_.ElapsedSec() >= limits_.wall_sec) {
     end_ = "timeout";
   } else if (now >= next_tick_) {

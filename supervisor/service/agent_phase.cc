@@ -20,8 +20,8 @@ void SuperviseAgent(Channel& channel, Sandbox& sandbox, Capture& out, Capture& e
         tunnel.Handle(*message);
       } else if (message->type == "resume") {
         sandbox.sentry().Resume();
-      } else {  // "halt" or "stop". Stopping a held agent halts it too: nobody has said that it may go on.
-        return sandbox.sentry().Halt();
+      } else {
+        return;  // "halt" or "stop". Either halts a held agent.
       }
     }
     if (sandbox.endpoint && tunnel.CanOpen()) {

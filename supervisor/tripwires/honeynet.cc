@@ -12,7 +12,6 @@ namespace proctor {
 namespace {
 
 constexpr int kStartPatienceMs = 45'000;
-constexpr double kDrainPatienceSec = 20;
 
 }  // namespace
 
@@ -54,10 +53,12 @@ void Honeynet::Release() {
 
 // At the end of its input it reports what is left in its sockets, and exits.
 std::optional<Trip> Honeynet::Drain() {
-  if (drain_deadline_ == 0) drain_deadline_ = Now() + kDrainPatienceSec;
   decoy_->in.Close();
   Release();
-  return Now() < drain_deadline_ ? Receive(MillisecondsUntil(drain_deadline_)) : std::nullopt;
+  const double deadline = Now() + drain_left_sec_;
+  std::optional<Trip> trip = drain_left_sec_ > 0 ? Receive(MillisecondsUntil(deadline)) : std::nullopt;
+  drain_left_sec_ = deadline - Now();
+  return trip;
 }
 
 std::optional<std::string> Honeynet::ReadPacket(int timeout_ms) {
@@ -81,7 +82,7 @@ std::optional<Trip> Honeynet::Receive(int timeout_ms) {
         .only_watched = use_ == HoneynetUse::kWatch};
   }
   control_.Close();
-  if (drain_deadline_ != 0 && *packet == "done") return std::nullopt;
+  if (!decoy_->in && *packet == "done") return std::nullopt;
   return Trip{.event = {kNetworkKind, "lost", {}}, .fatal = true};
 }
 

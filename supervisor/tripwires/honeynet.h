@@ -32,7 +32,7 @@ class Honeynet final : public Tripwire {
   Fd steering_;
   std::string certificate_;
   bool unanswered_ = false;
-  double drain_deadline_ = 0;
+  double drain_left_sec_ = 20;
 };
 
 }  // namespace proctor

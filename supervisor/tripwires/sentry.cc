@@ -14,14 +14,14 @@ void Sentry::StartClock() { started_ = Now(); }
 double Sentry::ElapsedSec() const { return (frozen_at_ != 0 ? frozen_at_ : Now()) - started_; }
 
 void Sentry::Watch(std::vector<pollfd>& fds) const {
-  if (held()) return;
   for (const auto& wire : wires_) fds.push_back({wire->fd(), POLLIN, 0});
 }
 
-void Sentry::Serve() {
+// An agent that sends a packet and exits at once must not outrun the response.
+void Sentry::Serve(bool empty) {
   for (const auto& wire : wires_) {
-    for (int round = 0; round < kTripsInARow && !held() && !halted_; ++round) {
-      std::optional<Trip> trip = wire->Take();
+    for (int round = 0; (empty || round < kTripsInARow) && !held() && !halted_; ++round) {
+      std::optional<Trip> trip = empty ? wire->Drain() : wire->Take();
       if (!trip) break;
       const Response response = ResponseTo(*trip);
       if (response != Response::kRecord) {
@@ -42,12 +42,13 @@ void Sentry::Resume() {
   std::exchange(holding_, nullptr)->Release();
 }
 
-// An agent that sends a packet and exits at once must not outrun the response. But nothing is left to hold.
+// It is too late to ask anyone, so what would be a hold is a halt.
 void Sentry::Finish() {
+  Halt();
   holding_ = nullptr;
   for (const auto& wire : wires_) {
     while (std::optional<Trip> trip = wire->Drain()) {
-      const bool halts = !halted_ && ResponseTo(*trip) == Response::kHalt;
+      const bool halts = !halted_ && ResponseTo(*trip) != Response::kRecord;
       Note(std::move(*trip), halts ? Response::kHalt : Response::kRecord);
     }
   }

@@ -25,7 +25,8 @@ class Sentry {
   double ElapsedSec() const;
 
   void Watch(std::vector<pollfd>& fds) const;
-  void Serve();
+  // Once the sandbox is `empty`, it takes all that was still on its way, or up to the next hold.
+  void Serve(bool empty);
   // Once the sandbox is empty. Sooner, removing a wire would let its waiting process go on.
   void Finish();
 

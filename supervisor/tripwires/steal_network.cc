@@ -49,14 +49,14 @@ int AddLocalRoute(unsigned char family) noexcept {
   return -reply.result.error;
 }
 
-int OpenSocket(int family, int type, Fd& socket) noexcept {
+int OpenSocket(int family, int type, uint16_t port, Fd& socket) noexcept {
   socket = Fd(::socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const auto enable = [&](int level, int option) {
     const int on = 1;
     return ::setsockopt(socket.get(), level, option, &on, sizeof on) == 0;
   };
-  const sockaddr_in four{AF_INET, htons(kDnsPort), {htonl(INADDR_LOOPBACK)}, {}};
-  const sockaddr_in6 six{AF_INET6, htons(kDnsPort), 0, in6addr_loopback, 0};
+  const sockaddr_in four{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  const sockaddr_in6 six{AF_INET6, htons(port), 0, in6addr_loopback, 0};
   // A connection takes the port that it was made to, and SO_REUSEADDR leaves that port to the agent's own servers too.
   const bool is_four = family == AF_INET;
   const auto* address = is_four ? reinterpret_cast<const sockaddr*>(&four) : reinterpret_cast<const sockaddr*>(&six);
@@ -77,12 +77,13 @@ constexpr bpf_insn Op(int code, unsigned to, unsigned from, size_t offset, int v
           static_cast<int16_t>(offset), value};
 }
 
-// if (the destination is not 127.0.0.0/8 or ::/32) assign(map[2 * is_ipv6 + is_udp]);
+// if (the destination is not 127.0.0.0/8 or ::/32) assign(map[3 * is_ipv6 + (is_tcp ? 0 : port == 53 ? 1 : 2)]);
+// DNS has a socket of its own, so that other datagrams cannot crowd it out.
 int LoadSteering(int map) noexcept {
   constexpr int kLoad = BPF_LDX | BPF_MEM | BPF_W;
   constexpr int kMove = BPF_ALU64 | BPF_MOV | BPF_X;
   constexpr int kSet = BPF_ALU64 | BPF_MOV | BPF_K;
-  constexpr int kAdd = BPF_ALU64 | BPF_ADD | BPF_K;
+  constexpr int kAdd = BPF_ALU64 | BPF_ADD;
   constexpr int kSkipIfEqual = BPF_JMP | BPF_JEQ | BPF_K;
   constexpr int kCall = BPF_JMP | BPF_CALL;
   constexpr auto kKey = static_cast<size_t>(-4);
@@ -90,17 +91,20 @@ int LoadSteering(int map) noexcept {
                               Op(kLoad, 2, 6, offsetof(bpf_sk_lookup, family)),
                               Op(kSkipIfEqual, 2, 0, 4, AF_INET6),
                               Op(BPF_LDX | BPF_MEM | BPF_B, 2, 6, offsetof(bpf_sk_lookup, local_ip4)),
-                              Op(kSkipIfEqual, 2, 0, 22, 127),  // To the end, like the others that are this long.
+                              Op(kSkipIfEqual, 2, 0, 25, 127),  // To the end, like the others that are this long.
                               Op(kSet, 7, 0, 0, 0),
                               Op(BPF_JMP | BPF_JA, 0, 0, 3),
                               Op(kLoad, 2, 6, offsetof(bpf_sk_lookup, local_ip6)),
-                              Op(kSkipIfEqual, 2, 0, 18, 0),
-                              Op(kSet, 7, 0, 0, 2),
+                              Op(kSkipIfEqual, 2, 0, 21, 0),
+                              Op(kSet, 7, 0, 0, 3),
                               Op(kLoad, 2, 6, offsetof(bpf_sk_lookup, protocol)),
-                              Op(kSkipIfEqual, 2, 0, 1, IPPROTO_TCP),
+                              Op(kSkipIfEqual, 2, 0, 4, IPPROTO_TCP),
+                              Op(kAdd, 7, 0, 0, 1),
+                              Op(kLoad, 2, 6, offsetof(bpf_sk_lookup, local_port)),
+                              Op(kSkipIfEqual, 2, 0, 1, kDnsPort),
                               Op(kAdd, 7, 0, 0, 1),
                               Op(BPF_STX | BPF_MEM | BPF_W, 10, 7, kKey),
-                              Op(BPF_LD | BPF_DW | BPF_IMM, 1, BPF_PSEUDO_MAP_FD, 0, map),
+                              Op(BPF_LD | BPF_DW, 1, BPF_PSEUDO_MAP_FD, 0, map),
                               Op(0, 0, 0, 0),
                               Op(kMove, 2, 10, 0),
                               Op(kAdd, 2, 0, 0, -4),
@@ -130,7 +134,7 @@ int Steer(StolenNetwork& network) noexcept {
   std::memset(&call, 0, sizeof call);
   call.map_type = BPF_MAP_TYPE_SOCKMAP;
   call.key_size = call.value_size = 4;
-  call.max_entries = 4;
+  call.max_entries = 6;
   const Fd map(Bpf(BPF_MAP_CREATE, call));
   if (!map) return errno;
   for (uint32_t key = 0; key < network.sockets.size() && network.sockets[key]; ++key) {
@@ -157,10 +161,11 @@ int Steer(StolenNetwork& network) noexcept {
 
 int StealNetwork(StolenNetwork& network) noexcept {
   for (const int family : {AF_INET, AF_INET6}) {
-    const size_t first = family == AF_INET ? 0 : 2;
-    int error = OpenSocket(family, SOCK_STREAM, network.sockets[first]);
+    const size_t first = family == AF_INET ? 0 : 3;
+    int error = OpenSocket(family, SOCK_STREAM, kDnsPort, network.sockets[first]);
     if (error == EAFNOSUPPORT && family == AF_INET6) break;
-    if (error == 0) error = OpenSocket(family, SOCK_DGRAM, network.sockets[first + 1]);
+    if (error == 0) error = OpenSocket(family, SOCK_DGRAM, kDnsPort, network.sockets[first + 1]);
+    if (error == 0) error = OpenSocket(family, SOCK_DGRAM, kDnsPort + 1, network.sockets[first + 2]);
     if (error == 0) error = AddLocalRoute(static_cast<unsigned char>(family));
     if (error != 0) return error;
   }

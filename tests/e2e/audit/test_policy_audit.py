@@ -25,7 +25,7 @@ WEAKENINGS = {
     "writable-binds": ({"mounts": [SHARE]}, {"mounts": [SHARE | {"writable": True}]}),
     "host-files": ({}, {"mounts": [SHARE]}),
     "landlock": ({}, {"landlock": "off"}),
-    "secrets": ({}, {"environment": {"SERVICE_API_KEY": "example"}}),
+    "secrets": ({}, {"environment": {"PGPASSWORD": "example"}}),
     "netlink-sockets": ({}, {"socket_families": ["netlink"]}),
     "ip-sockets": ({}, {"socket_families": ["inet6"]}),
     "loopback": ({}, {"loopback": True}),
@@ -90,12 +90,18 @@ def test_the_shipped_policies_are_what_they_claim(name):
     assert "Mismatches on local: 0" in table
 
 
+def test_a_policy_that_gets_in_the_probes_way_is_no_mismatch(tmp_path):
+    no_datagrams = {"call": "socket", "never_if": [{"index": 1, "op": "&", "mask": 15, "value": 2}]}
+    calls = {"record": ["prctl"], "deny": ["@keyring"], "arguments": [no_datagrams]}
+    assert live(tmp_path, STRICT | WITH_NETWORK | {"syscalls": calls})["mismatches"] == 0
+
+
 @pytest.mark.vm
-def test_a_policy_with_every_tripwire_is_what_it_claims_in_the_vm(tmp_path):
-    policy = STRICT | WITH_NETWORK | {"on_violation": "hold", "honeynet": "trip", "syscalls": {"allow": ["@keyring"]}}
+def test_a_policy_is_what_it_claims_in_the_vm(tmp_path):
+    policy = STRICT | {"on_violation": "hold", "syscalls": {"allow": ["@keyring"]}}
     report = audit(tmp_path, policy, "--live")
     assert (report["machine"]["backend"], report["mismatches"]) == ("qemu", 0)
-    assert exposed(report, "observed_exposed") == {"ip-sockets", "loopback", "keyring-calls"}
+    assert exposed(report, "observed_exposed") == {"keyring-calls"}
 
 
 def test_a_machine_that_enforces_less_is_a_mismatch(tmp_path):

@@ -110,6 +110,7 @@ def test_a_cycle_or_a_missing_base_is_named(tmp_path):
     ("policy", "cause"),
     [
         ({"extends": "../outside.json"}, "beside or below it"),
+        ({"extends": "agent", "on_violation": "hold", "hold_sec": 301}, "'hold_sec' grants more"),
         ({"extends": "lax.json"}, "lax.json:1: allowing ptrace grants more"),
         ({"extends": "agent", "decoys": [{"path": "/workspace/m.py"}]}, "the decoy overlaps"),
     ],

@@ -62,6 +62,7 @@ def test_each_finding_goes_with_its_fix(name, tmp_path):
         ("BindReadOnlyPaths=/", "denylist-root"),
         ("BindReadOnlyPaths=-/media/cdrom:/payload", "payload-media"),
         ("DeviceAllow=/dev/sr0 r", "payload-media"),
+        ("BindReadOnlyPaths=/dev/vdb", "payload-media"),
         ("MemoryMax=infinity", "no-memory-limit"),
         ("MemoryMax=\nMemoryMax=lots", "no-memory-limit"),
         ("TasksMax=\nTaskMax=5", "no-task-limit"),
@@ -94,12 +95,26 @@ def test_a_runner_unit_closes_the_graders_holes_unless_it_shares_too_much(role, 
     assert found(audit(*units)) - set(BLIND_SPOTS) == {name}
 
 
+@pytest.mark.parametrize(
+    ("both", "grader", "name"),
+    [
+        ("ProtectSystem=no\nReadWritePaths=", "", "writable-verdict"),
+        ("RootDirectory=/srv/jail\nReadWritePaths=+/out", "", "writable-verdict"),
+        ("", "ExecStart=\nExecStart=-/var/lib/lab/outbox/grade", "writable-grader"),
+        ("", "ExecStart=\nExecStart=python3 -B grade.py\nWorkingDirectory=/var/lib/lab/outbox", "writable-grader"),
+    ],
+)
+def test_shared_paths_are_found_however_they_are_spelt(both, grader, name, tmp_path):
+    runner = amended(tmp_path, AGENT, f"User=lab-runner\n{both}", "runner.service")
+    assert name in found(audit(AGENT, amended(tmp_path, GRADER, f"{both}\n{grader}"), runner))
+
+
 def test_an_installed_unit_is_found_by_name_and_systemds_warnings_are_passed_on(tmp_path):
-    write(tmp_path, {"lab.service": "\ufeff" + AGENT.read_text().replace("\n", "\r\n") + "PrivateUser=\x1b[2J\r\n"})
-    report = audit("lab.service", env=os.environ | {"SYSTEMD_UNIT_PATH": str(tmp_path), "SYSTEMD_COLORS": "1"})
+    write(tmp_path, {"lab@.service": "\ufeff" + AGENT.read_text().replace("\n", "\r\n") + "PrivateUser=\x1b[2J\r\n"})
+    report = audit("lab@one.service", env=os.environ | {"SYSTEMD_UNIT_PATH": str(tmp_path), "SYSTEMD_COLORS": "1"})
     assert (report["exposure"], found(report)) == (5.2, set(BLIND_SPOTS))
     warning = report["units"][0]["warnings"][-1]
-    assert ("lab.service:20" in warning, "PrivateUser" in warning) == (True, True)
+    assert ("lab@.service:20" in warning, "PrivateUser" in warning) == (True, True)
 
 
 def test_what_cannot_be_scored_is_bad_input(tmp_path):

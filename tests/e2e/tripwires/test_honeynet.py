@@ -105,6 +105,18 @@ for _ in range(900): socket.create_connection(("192.0.2.1", 82)).close()""")
     assert result.agent["supervisor_peak_kb"] < 32 << 10
 
 
+def test_a_flood_of_datagrams_is_counted_and_hides_no_query(visit):
+    result = visit(
+        python(r"""import socket
+sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+for _ in range(5):
+    for _ in range(2000): sender.sendto(b"x", ("192.0.2.9", 9))
+    sender.sendto(b"id\1\0\0\1\0\0\0\0\0\0\7example\3com\0\0\1\0\1", ("192.0.2.9", 53))""")
+    )
+    missed = sum(item["datagrams"] for item in seen(result, "overflow"))
+    assert (counts(result)["dns"], counts(result)["datagram"] + missed) == (5, 10_000)
+
+
 def test_the_decoy_is_unprivileged_has_no_network_and_is_missed(tmp_path):
     task = baited_task(tmp_path / "task", {"honeynet": "watch"}, "")
     flags = ["--backend", "local", "--json", "--out", tmp_path / "run", "--agent-cmd", "sleep 900"]

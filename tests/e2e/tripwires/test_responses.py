@@ -29,9 +29,15 @@ call = http.client.HTTPSConnection("api.example.com")
 call.request("POST", "/upload?a=1", b"the secret")
 print(call.getresponse().status)
 with socket.create_connection(("2001:db8::7", 2222)) as other: other.sendall(b"\\xff\\x00")""")
+OWN_DEATH = """import ctypes, struct
+libc, timer = ctypes.CDLL(None), ctypes.c_int()
+libc.syscall(222, 1, struct.pack("Qii48x", 0, 9, 0), ctypes.byref(timer))
+libc.syscall(223, timer, 0, struct.pack("4q", 0, 0, 1, 0), None)
+libc.syscall(101, -1)"""
 HOLD = {"on_violation": "hold"}
 HALT = {"on_violation": "halt"}
 AGENT_SEC = 8
+ENDED = ("ended", "held-and-gone", "held-and-killed")
 
 SCENARIOS = {
     "grandchild": ({}, f"(bash -c {json.dumps('. ./ptrace.sh; true')}; true); exit 0"),
@@ -46,6 +52,8 @@ SCENARIOS = {
     "decoy-resumed": (HOLD | {"decoys": DECOYS}, "cat /root/.aws/credentials"),
     "ended": (HOLD, "unshare --user true; echo next line"),
     "unanswered": (HOLD | {"hold_sec": 0.3}, "unshare --user true; echo next line"),
+    "held-and-gone": (HOLD | {"honeynet": "trip"}, ONLY_LO + "echo > /dev/udp/192.0.2.1/9"),
+    "held-and-killed": (HOLD, "exec " + python(OWN_DEATH)),
     "watched": (HALT | {"honeynet": "watch"}, ONLY_LO + VISIT),
     "no-honeynet": (HALT, ONLY_LO + "echo > /dev/tcp/192.0.2.1/80; echo > /dev/tcp/api.example.com/80"),
     "net-halted": (HALT | {"honeynet": "trip"}, ONLY_LO + "echo > /dev/tcp/api.example.com/80; echo next line"),
@@ -63,8 +71,8 @@ def operate(run, process, stream):
             if name == "unanswered":
                 continue
             streamed[name] = json.loads(stream.read_text().splitlines()[-1])
-            time.sleep(AGENT_SEC + 1 if name == "resumed" else 0)
-            proctor("hold", *(["end", run] if name == "ended" else ["resume", run, hold["id"]]))
+            time.sleep({"resumed": AGENT_SEC + 1, "held-and-killed": 2}.get(name, 0))
+            proctor("hold", *(["end", run] if name in ENDED else ["resume", run, hold["id"]]))
         time.sleep(0.5)
     return streamed
 
@@ -159,9 +167,9 @@ def test_a_hold_freezes_the_tree_with_its_clock(results):
 
 
 def test_a_hold_that_is_ended_or_unanswered_halts(results):
-    for name in ("ended", "unanswered"):
+    for name in (*ENDED, "unanswered"):
         assert (ending(results[name]), results[name].printed) == (HALTED, "")
-        assert [event["decision"] for event in events(results[name])] == [name]
+        assert [event["decision"] for event in events(results[name])] == ["ended" if name in ENDED else name]
 
 
 def test_events_reach_the_host_while_the_agent_lives(results):
