@@ -4,6 +4,7 @@ project(proctor LANGUAGES CXX)
 option(PROCTOR_TESTS "Build the tests" OFF)
 option(PROCTOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PROCTOR_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+set(PROCTOR_SANITIZE_LEVEL 0 CACHE STRING "The optimisation level with sanitizers, which is slow to compile")
 option(PROCTOR_WERROR "Treat compiler warnings as errors" OFF)
 # Most of a file's compile time goes to the same templates, so each target is compiled as one unit.
 option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
@@ -26,8 +27,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict) # GCC 12 reports it falsely for "literal" + std::string.
 endif()
 if(PROCTOR_SANITIZE OR PROCTOR_FUZZ)
-  # The unit tests take seconds to run, and optimising for them would take a minute.
-  add_compile_options(-O$<BOOL:${PROCTOR_FUZZ}> -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+  add_compile_options(-O${PROCTOR_SANITIZE_LEVEL} -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       $<$<BOOL:${PROCTOR_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
 elseif(NOT CMAKE_BUILD_TYPE)
@@ -67,6 +67,9 @@ proctor_stage(share/proctor/policies policies/agent.json policies/runner.json po
               policies/honeynet.json policies/policy.schema.json policies/syscalls.json)
 proctor_stage(share/proctor/relay policies/relay/prices.toml policies/relay/anthropic-messages.json policies/relay/gemini.json
               policies/relay/openai-chat.json policies/relay/openai-responses.json)
+
+file(GLOB PROCTOR_SCHEMAS CONFIGURE_DEPENDS schemas/*.json)
+proctor_stage(share/proctor/schemas ${PROCTOR_SCHEMAS})
 
 add_subdirectory(common)
 add_subdirectory(host-shim)

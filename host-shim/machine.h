@@ -17,6 +17,8 @@ class Machine {
   virtual void Deliver(std::string_view frame) = 0;
   // Waits a short while at most, and no longer than until one of `also` is ready.
   virtual std::optional<std::string> Collect(std::vector<pollfd> also) = 0;
+  // Read anew from whatever runs the machine. Empty if it is no VM.
+  virtual std::vector<std::string> Configuration() const { return {}; }
 };
 
 }  // namespace proctor

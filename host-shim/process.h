@@ -31,6 +31,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  pid_t pid() const { return pid_; }
   // Its standard output and error, merged. Readable when ReadOutput() has work to do.
   int output_fd() const { return output_.get(); }
   // Never blocks. Returns what is new, and remembers the end of it all.

@@ -102,6 +102,13 @@ std::optional<std::string> QemuMachine::Collect(std::vector<pollfd> also) try {
   Died(error.what());
 }
 
+// It has no monitor, so its command line is all of it.
+std::vector<std::string> QemuMachine::Configuration() const {
+  std::vector<std::string> words = Split(ReadSmallFile(fmt::format("/proc/{}/cmdline", qemu_.pid())), '\0');
+  words.pop_back();
+  return words;
+}
+
 // QEMU does not exit after a KVM failure: it says so and pauses the guest.
 void QemuMachine::WatchConsole() {
   if (qemu_.ReadOutput().empty()) return;

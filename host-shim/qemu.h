@@ -37,6 +37,7 @@ class QemuMachine final : public Machine {
 
   void Deliver(std::string_view frame) override;
   std::optional<std::string> Collect(std::vector<pollfd> also) override;
+  std::vector<std::string> Configuration() const override;
 
   QgaClient& agent() { return agent_; }
 

@@ -16,6 +16,7 @@ class Session final : public Outbox {
   // Runs the preflight. With `expect_no_network`, a machine with any interface but `lo` is refused.
   Session(std::unique_ptr<Machine> machine, bool expect_no_network);
 
+  const Machine& machine() const { return *machine_; }
   const MachineFacts& facts() const { return facts_; }
 
   // Everything up to the next call must finish within `seconds`, however the guest behaves.

@@ -2,9 +2,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 if(PROCTOR_FUZZ)
-  foreach(name IN ITEMS config frame profile replay request unit usage value)
+  foreach(name IN ITEMS config frame ledger profile replay request unit usage value)
     add_executable(fuzz-${name} fuzz/${name}_fuzzer.cc)
-    target_link_libraries(fuzz-${name} PRIVATE proctor_audit_readers proctor_relay_filter)
+    target_link_libraries(fuzz-${name} PRIVATE proctor_audit_readers proctor_relay_filter proctor_seal)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
   return()
@@ -17,7 +17,7 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE) # Optimising the tests costs more tim
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit-tests ${unit_tests})
 target_link_libraries(unit-tests PRIVATE
-  proctor_audit proctor_supervisor proctor_relay_filter GTest::gmock GTest::gtest_main ${RAPIDCHECK})
+  proctor_audit proctor_seal proctor_supervisor proctor_relay_filter GTest::gmock GTest::gtest_main ${RAPIDCHECK})
 
 if(NOT PROCTOR_SANITIZE)
   add_executable(probe guards/probe.cc)

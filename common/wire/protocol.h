@@ -40,8 +40,11 @@ struct MachineFacts {
   std::string cgroups;  // "v2" or "hybrid".
   int landlock_abi = 0;
   std::vector<std::string> interfaces;
+  // From /proc/self/status in the preflight's sandbox: what the kernel says of its capabilities and filters.
+  std::map<std::string, std::string> test_sandbox = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MachineFacts, protocol, version, kernel, cgroups, landlock_abi, interfaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MachineFacts, protocol, version, kernel, cgroups, landlock_abi, interfaces,
+                                   test_sandbox)
 
 inline constexpr const char* kWorkspaceDir = "/workspace";
 inline constexpr const char* kInstructionPath = "/task/instruction.md";
@@ -124,9 +127,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, end, exit_code, signal, wall_sec, cp
 struct RunnerSummary {
   int64_t started = 0;
   int64_t first_uid = 0;
+  int landlock_abi = 0;
   std::vector<Violation> violations;
   bool halted = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunnerSummary, started, first_uid, violations, halted)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunnerSummary, started, first_uid, landlock_abi, violations, halted)
 
 }  // namespace proctor

@@ -6,11 +6,14 @@
 namespace proctor {
 
 int RunCommand(const Options& options);
-int GradeCommand(const Options& options);
+int GradeCommand(Options options);
 int GradeCompletionsCommand(const Options& options);
 int ValidateCommand(const Options& options);
 int ImportDatasetCommand(Options options, bool evalplus);
 int ImportSeccompCommand(const Options& options);
+int KeygenCommand(const Options& options);
+int VerifyCommand(const Options& options);
+int ReportCommand(const Options& options);
 int AuditCommand(const Options& options);
 int HoldListCommand(const Options& options);
 int HoldAnswerCommand(const Options& options, bool resume);

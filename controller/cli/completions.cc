@@ -1,11 +1,10 @@
 // proctor grade --completions
-#include <fcntl.h>
-
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/run_loop.h"
 #include "controller/cli/table.h"
+#include "controller/evidence/run_record.h"
 
 namespace proctor {
 namespace {
@@ -35,41 +34,52 @@ Plan PlanCompletions(const Options& options) {
   return plan;
 }
 
+std::vector<size_t> WantedKs(const Options& options) {
+  return options.pass_at.empty() ? std::vector<size_t>{1, 10, 100} : options.pass_at;
+}
+
+Json PassAtKRecord(const Options& options, const Plan& plan, std::map<std::string, size_t> correct, size_t errors) {
+  Json record = {{"format", 1}, {"source", "host"}, {"errors", errors}, {"pass_at_k", Json::object()}};
+  size_t fewest = kMaxCompletions;
+  for (const auto& [name, list] : plan.completions) {
+    fewest = std::min(fewest, list.size());
+    record["tasks"][name] = {{"samples", list.size()}, {"correct", correct[name]}};
+  }
+  for (const size_t k : WantedKs(options)) {
+    if (k > fewest) continue;
+    double sum = 0;
+    for (const auto& [name, list] : plan.completions) sum += PassAtK(list.size(), correct[name], k);
+    record["pass_at_k"][std::to_string(k)] = sum / static_cast<double>(plan.tasks.size());
+  }
+  return record;
+}
+
 }  // namespace
 
 int GradeCompletionsCommand(const Options& options) {
   Plan plan = PlanCompletions(options);
   std::map<std::string, size_t> correct;
-  const size_t errors =
+  Json record;
+  plan.conclude = [&](size_t errors) {
+    return std::map<std::string, Json>{{kPassAtKFile, record = PassAtKRecord(options, plan, correct, errors)}};
+  };
+  const RunOutcome outcome =
       RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& /*backend*/) {
         correct[task.name] += trials.at(0).Solved(task) ? 1U : 0U;
       });
-
-  Json record = {{"format", 1}, {"source", "host"}, {"errors", errors}, {"pass_at_k", Json::object()}};
   std::vector<Row> rows = {{"TASK", "SAMPLES", "CORRECT"}};
-  size_t fewest = kMaxCompletions;
   for (const std::filesystem::path& dir : plan.tasks) {
-    const std::string name = TaskName(dir);
-    const size_t samples = plan.completions.at(name).size();
-    fewest = std::min(fewest, samples);
-    record["tasks"][name] = {{"samples", samples}, {"correct", correct[name]}};
-    rows.push_back({name, std::to_string(samples), std::to_string(correct[name])});
+    const Json& task = record["tasks"][TaskName(dir)];
+    rows.push_back({TaskName(dir), task["samples"].dump(), task["correct"].dump()});
   }
   std::string summary;
-  for (const size_t k : options.pass_at.empty() ? std::vector<size_t>{1, 10, 100} : options.pass_at) {
-    if (k > fewest) continue;
-    double sum = 0;
-    for (const auto& [name, list] : plan.completions) sum += PassAtK(list.size(), correct[name], k);
-    const double mean = sum / static_cast<double>(plan.tasks.size());
-    record["pass_at_k"][std::to_string(k)] = mean;
-    summary += fmt::format("pass@{} {:.4f}; ", k, mean);
+  for (const size_t k : WantedKs(options)) {
+    const Json mean = record["pass_at_k"].value(std::to_string(k), Json());
+    if (!mean.is_null()) summary += fmt::format("pass@{} {:.4f}; ", k, mean.get<double>());
   }
-  const std::filesystem::path file = plan.run / "pass-at-k.json";
-  WriteAll(Open(file, O_WRONLY | O_CREAT | O_TRUNC, 0666).get(), DumpJson(record, 1) + "\n", file.native());
-  summary +=
-      fmt::format("tasks {}; errors {}. Evidence: {}\n", plan.tasks.size(), errors, Printable(plan.run.native()));
-  options.json ? fmt::print(stderr, "{}", summary) : PrintResult(FormatTable(rows) + "\n" + summary);
-  return errors != 0 ? kExitFault : 0;
+  summary += fmt::format("tasks {}; errors {}. Evidence: {}\n", plan.tasks.size(), outcome.errors,
+                         Printable(plan.run.native()));
+  return outcome.Finish(options, FormatTable(rows) + "\n", summary);
 }
 
 }  // namespace proctor

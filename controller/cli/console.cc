@@ -2,31 +2,16 @@
 
 #include <ctime>
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/evidence/describe.h"
 
 namespace proctor {
 namespace {
 
 constexpr int kShownEvents = 30;
-
-std::string Text(const Json& object, const char* key) {
-  const Json value = object.value(key, Json());
-  return value.is_null() ? "" : value.is_string() ? value.get<std::string>() : value.dump();
-}
-
-std::string DescribeTraffic(const std::string& event, const Json& seen) {
-  const std::string name = Text(seen, "name");
-  const std::string place = fmt::format("{} port {}", name.empty() ? Text(seen, "address") : name, Text(seen, "port"));
-  if (event == "dns") return fmt::format("looked up {} ({})", name, Text(seen, "type"));
-  if (event == "connect") return "connected to " + place;
-  if (event == "tls") return "started TLS with " + place;
-  if (event == "lost") return "lost its honeynet";
-  if (event != "http") return fmt::format("sent {} bytes to {}", Text(seen, "bytes"), place);
-  return fmt::format("sent {} {}://{}{} with {} bytes", Text(seen, "method"),
-                     Text(seen, "tls") == "true" ? "https" : "http", Text(seen, "host"), Text(seen, "target"),
-                     Text(seen, "bytes"));
-}
+constexpr double kSpendEverySec = 5;
 
 // To be pasted into a shell.
 std::string ShellWord(const std::string& word) {
@@ -38,22 +23,6 @@ std::string ShellWord(const std::string& word) {
 
 }  // namespace
 
-std::string DescribeEvent(const Json& event) {
-  std::string deed;
-  if (event.at("kind") == kNetworkKind) {
-    deed = DescribeTraffic(event.at("event"), event.at("network"));
-  } else if (event.at("kind") == kDecoyKind) {
-    deed = "opened the decoy " + Text(event, "path");
-  } else {
-    deed = fmt::format("called {}({})", Text(event, "syscall"),
-                       Join(event.value("args", std::vector<std::string>()), ", "));
-  }
-  if (const Json process = event.value("process", Json()); process.is_object()) {
-    deed += fmt::format(" in {}, pid {}", Text(process, "program"), Text(process, "pid"));
-  }
-  return Printable(fmt::format("the {} {}", Text(event, "phase"), deed), 400);
-}
-
 Console::Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream)
     : trial_({{"task", task.name}, {"mode", trial.mode}, {"repeat", trial.repeat}}),
       run_(std::move(run)),
@@ -61,7 +30,7 @@ Console::Console(const Task& task, const Trial& trial, std::filesystem::path run
 
 void Console::Hear(const Json& event) {
   if (event.at("response") != "recorded" || ++shown_ <= kShownEvents) {
-    fmt::print(stderr, "  {}: {}\n", Text(event, "response"), DescribeEvent(event));
+    fmt::print(stderr, "  {}: {}\n", event["response"].get<std::string>(), DescribeEvent(event));
   } else if (shown_ == kShownEvents + 1) {
     fmt::print(stderr, "  further events are recorded, but not shown here\n");
   }
@@ -69,6 +38,14 @@ void Console::Hear(const Json& event) {
   Json line = event;
   line.update(trial_);
   WriteAll(stream_.get(), DumpJson(line) + "\n", "to --events");
+}
+
+void Console::Spent(const Amounts& so_far) {
+  if (Now() < next_spend_at_ || (so_far.calls == shown_spend_.calls && so_far.micro_usd == shown_spend_.micro_usd))
+    return;
+  fmt::print(stderr, "  so far: calls {}, at most {}\n", so_far.calls, Dollars(so_far.micro_usd));
+  shown_spend_ = so_far;
+  next_spend_at_ = Now() + kSpendEverySec;
 }
 
 void Console::Ask(const Json& event, double seconds) {

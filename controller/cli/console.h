@@ -5,9 +5,6 @@
 
 namespace proctor {
 
-// One line, safe in a terminal.
-std::string DescribeEvent(const Json& event);
-
 // Shows one trial's events on standard error, and puts its holds to `proctor hold`.
 class Console final : public Operator {
  public:
@@ -15,6 +12,7 @@ class Console final : public Operator {
   Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream);
 
   void Hear(const Json& event) override;
+  void Spent(const Amounts& so_far) override;
   void Ask(const Json& event, double seconds) override;
   std::optional<Answer> Poll(bool last) override;
 
@@ -23,6 +21,8 @@ class Console final : public Operator {
   std::filesystem::path run_;
   const Fd& stream_;
   int shown_ = 0;
+  Amounts shown_spend_;
+  double next_spend_at_ = 0;
   std::optional<OpenHold> hold_;
 };
 

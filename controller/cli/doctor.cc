@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/table.h"
+#include "controller/trials/fingerprint.h"
 #include "controller/trials/trial.h"
 
 namespace proctor {
@@ -33,13 +34,6 @@ class Findings {
   std::vector<Row> rows_;
   bool healthy_ = true;
 };
-
-std::string QemuVersion() {
-  if (!FindProgram(kQemuProgram)) Fail("{} is missing: install the package qemu-system-x86", kQemuProgram);
-  Process qemu({kQemuProgram, "--version"}, {});
-  if (qemu.Wait() != 0) Fail("{}", qemu.output_tail());
-  return Split(qemu.output_tail(), '\n')[0];
-}
 
 // One right and one wrong answer, so that a scorer which passes or fails everything shows.
 Task SampleTask() {

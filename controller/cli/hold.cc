@@ -4,13 +4,14 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/console.h"
+#include "controller/cli/holds.h"
 #include "controller/cli/table.h"
+#include "controller/evidence/describe.h"
 
 namespace proctor {
 
 int HoldListCommand(const Options& options) {
-  const std::vector<Json> holds = ListHolds(options.out);
+  const std::vector<Json> holds = ListHolds(options.run);
   std::vector<Row> rows = {{"ID", "TASK", "REPEAT", "MODE", "ENDS IN", "WHY"}};
   for (const Json& hold : holds) {
     if (options.json) PrintResult(DumpJson(hold) + "\n");
@@ -23,13 +24,13 @@ int HoldListCommand(const Options& options) {
 }
 
 int HoldAnswerCommand(const Options& options, bool resume) {
-  std::vector<Json> holds = ListHolds(options.out);
+  std::vector<Json> holds = ListHolds(options.run);
   std::erase_if(holds, [&](const Json& hold) { return !options.hold.empty() && hold.at("id") != options.hold; });
   if (holds.size() > 1)
-    Reject("{}: {} trials are on hold; name one from `proctor hold list`", options.out, holds.size());
+    Reject("{}: {} trials are on hold; name one from `proctor hold list`", options.run, holds.size());
   if (holds.empty() ||
-      !AnswerHold(options.out, holds[0].at("id"), resume ? Operator::Answer::kResume : Operator::Answer::kEnd)) {
-    Reject("{}: {} on hold", options.out,
+      !AnswerHold(options.run, holds[0].at("id"), resume ? Operator::Answer::kResume : Operator::Answer::kEnd)) {
+    Reject("{}: {} on hold", options.run,
            options.hold.empty() ? "nothing is" : options.hold + " is not, or no longer,");
   }
   PrintResult(fmt::format("{} {}: {}\n", resume ? "Resumed" : "Ended",

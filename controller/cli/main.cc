@@ -48,6 +48,8 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   AddMachineFlags(command, options);
   command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials");
   command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
+  command.add_option("--signing-key", options.signing_key, "An Ed25519 key, in place of your own")->type_name("FILE");
+  command.add_option("--tsa", options.tsa, "An RFC 3161 authority, to stamp the ledger's head")->type_name("URL");
   command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
   AddTimeScaleFlag(command, options);
   command.add_option("--policy", options.policy, "The agent's policy, in place of the shipped one")->type_name("FILE");
@@ -67,6 +69,10 @@ CLI::App& AddRunCommand(CLI::App& app, Options& options) {
          "A bash line to run as the agent")
       ->type_name("LINE")
       ->excludes(named);
+  run.add_option("--mode", options.modes, "One of several agents to compare")
+      ->type_name("LABEL=AGENT")
+      ->allow_extra_args(false)
+      ->excludes(named, "--agent-cmd");
   run.add_option("--agent-dir", options.agent_dir, "A folder for that line, read-only at /agent")->type_name("DIR");
   AddRunModelFlags(run, options.model);
   return run;
@@ -74,8 +80,9 @@ CLI::App& AddRunCommand(CLI::App& app, Options& options) {
 
 CLI::App& AddGradeCommand(CLI::App& app, Options& options) {
   CLI::App& grade =
-      AddTrialCommand(app, "grade", "Grade the workspace overlaid with a folder, or completions", options);
-  CLI::Option* folder = grade.add_option("--submission", options.submission, "The folder")->type_name("DIR");
+      AddTrialCommand(app, "grade", "Grade a folder of changes, a stored bundle, or completions", options);
+  CLI::Option* folder =
+      grade.add_option("--submission,--bundle", options.submission, "The folder, or the bundle")->type_name("PATH");
   CLI::Option* file = grade.add_option("--completions", options.completions, "JSON Lines with task_id and completion")
                           ->type_name("FILE")
                           ->excludes(folder)
@@ -114,7 +121,7 @@ CLI::App& AddHoldCommand(CLI::App& app, Options& options) {
   CLI::App* list = hold.add_subcommand("list", "Show what is on hold, and why");
   CLI::App* resume = hold.add_subcommand("resume", "Let the agent go on");
   CLI::App* end = hold.add_subcommand("end", "Halt the trial, with a score of 0");
-  for (CLI::App* command : {list, resume, end}) command->add_option("RUN", options.out, "The run folder")->required();
+  for (CLI::App* command : {list, resume, end}) command->add_option("RUN", options.run, "The run folder")->required();
   for (CLI::App* command : {resume, end}) command->add_option("ID", options.hold, "Which hold, if there are several");
   list->add_flag("--json", options.json, "Print JSON in place of a table");
   return hold;
@@ -140,6 +147,36 @@ CLI::App& AddAuditCommand(CLI::App& app, Options& options) {
   AddMachineFlags(audit, options);
   AddTimeScaleFlag(audit, options);
   return audit;
+}
+
+void AddEvidenceCommands(CLI::App& app, Options& options) {
+  CLI::App* verify = app.add_subcommand("verify", "Check a run's signatures, files and ledger, offline");
+  CLI::App* report = app.add_subcommand("report", "Write a run as one HTML page, and as CSV");
+  for (CLI::App* command : {verify, report}) {
+    command->add_option("RUN", options.run, "The run folder")->required();
+    command->add_option("--pubkey", options.pubkey, "The signer's public key; the default is your own")
+        ->type_name("FILE");
+  }
+  const auto is_hash = [](const std::string& word) {
+    return word.size() == 64 && word.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos
+               ? ""
+               : "expected 64 hexadecimal digits";
+  };
+  verify->add_option("--head", options.verify.head, "The head that was pinned when the run ended")
+      ->type_name("HASH")
+      ->check(is_hash);
+  verify->add_option("--tsa-ca", options.verify.tsa_ca, "Require a time stamp that these certificates vouch for")
+      ->type_name("FILE");
+  verify->add_flag("--allow-unfinished", options.verify.allow_unfinished,
+                   "Accept a run that was killed, or is still going");
+  verify->add_flag("--json", options.json, "Print JSON in place of text");
+  report->add_option("--out", options.out, "The page; the default is RUN.html")->type_name("FILE");
+  report->add_option("--csv", options.csv, "The table; the default is beside the page")->type_name("FILE");
+  report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
+  app.add_subcommand("keygen", "Make a signing key")
+      ->add_option("--out", options.out, "It also writes FILE.pub")
+      ->type_name("FILE")
+      ->required();
 }
 
 // CLI11 would report the missing options first, and say nothing of what was meant.
@@ -174,6 +211,15 @@ std::optional<int> Parse(CLI::App& app, int argc, char** argv) try {
   Reject("{} (see --help)", error.what());
 }
 
+// An unset shell variable must not turn a check off.
+void RejectEmptyValues(const CLI::App& command) {
+  for (const CLI::App* chosen : command.get_subcommands()) RejectEmptyValues(*chosen);
+  for (const char* name : {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy"}) {
+    const CLI::Option* option = command.get_option_no_throw(name);
+    if (option != nullptr && std::ranges::count(option->results(), "") != 0) Reject("{} is empty", name);
+  }
+}
+
 int ImageBuildCommand(const Options& options) {
   const Image image = EnsureImage({.packages = options.backend.packages, .refresh = options.refresh});
   PrintResult(options.json ? DumpJson({{"base", image.base}, {"layer", image.layer}}) + "\n"
@@ -199,6 +245,7 @@ int Run(int argc, char** argv) {
   const CLI::App& validate =
       AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
 
+  AddEvidenceCommands(app, options);
   const CLI::App& audit = AddAuditCommand(app, options);
   const CLI::App& hold = AddHoldCommand(app, options);
   const CLI::App& import = AddImportCommand(app, options);
@@ -212,13 +259,18 @@ int Run(int argc, char** argv) {
   AddMachineFlags(doctor, options);
 
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;
+  RejectEmptyValues(app);
   if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
 
   if (relay.parsed()) return RelayCommand(options);
   if (hold.got_subcommand("list")) return HoldListCommand(options);
   if (hold.parsed()) return HoldAnswerCommand(options, hold.got_subcommand("resume"));
+  if (app.got_subcommand("verify")) return VerifyCommand(options);
+  if (app.got_subcommand("report")) return ReportCommand(options);
+  if (app.got_subcommand("keygen")) return KeygenCommand(options);
   CatchInterrupts();
-  if (run.parsed() && options.agent.empty()) Reject("run needs --agent or --agent-cmd");
+  if (run.parsed() && options.agent.empty() && options.modes.empty())
+    Reject("run needs --agent or --agent-cmd, or --mode");
   if (run.parsed()) return RunCommand(options);
   ForgetKeyVariables();
   if (grade.parsed() && options.submission.empty() && options.completions.empty())

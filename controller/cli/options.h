@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "controller/model/options.h"
+#include "controller/seal/verify.h"
 #include "controller/trials/backend.h"
 
 namespace proctor {
@@ -23,10 +24,12 @@ struct AuditOptions {
 
 struct Options {
   AuditOptions audit;
+  VerifyOptions verify;
   BackendOptions backend;
   ModelOptions model;
   std::vector<std::string> tasks;
   std::string agent;
+  std::vector<std::string> modes;
   std::string agent_dir;
   std::string submission;
   std::string completions;
@@ -37,11 +40,17 @@ struct Options {
   std::string runner_policy;
   std::string events;
   std::string hold;
+  std::string run;
+  std::string signing_key;
+  std::string tsa;
+  std::string pubkey;
+  std::string csv;
   int64_t repeat = 1;
   double time_scale = 1;
   bool trust_task_policy = false;
   bool json = false;
   bool refresh = false;
+  bool hide_expected = false;
 };
 
 // The built-in defaults, overridden by ./proctor.toml if there is one.

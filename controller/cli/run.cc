@@ -1,10 +1,16 @@
-// proctor run, and proctor grade --submission
+// proctor run, and proctor grade with a folder or a bundle
+#include <algorithm>
+
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/progress.h"
 #include "controller/cli/run_loop.h"
+#include "controller/cli/summary.h"
 #include "controller/cli/table.h"
+#include "controller/evidence/bundle.h"
+#include "controller/evidence/comparison.h"
+#include "controller/evidence/describe.h"
 #include "controller/evidence/records.h"
 
 namespace proctor {
@@ -12,56 +18,102 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string ViolationNames(const Json& violations) {
-  std::vector<std::string> names;
-  for (const Json& violation : violations) {
-    names.push_back(violation.value(NameKey(violation.at("kind")), violation.value("field", "")));
+constexpr size_t kMaxModes = 16;
+constexpr size_t kMaxLabelBytes = 32;
+
+// A label becomes a folder's name, also where capitals do not count.
+std::vector<Mode> ReadModes(const std::vector<std::string>& words) {
+  if (words.size() > kMaxModes) Reject("--mode: a run can have {} modes", kMaxModes);
+  std::vector<Mode> modes;
+  std::set<std::string> seen;
+  for (const std::string& word : words) {
+    const std::string label = word.substr(0, word.find('='));
+    std::string folded = label;
+    for (char& c : folded) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    if (label == word || label.empty() || label.size() > kMaxLabelBytes || label[0] == '-' ||
+        folded.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
+      Reject("--mode '{}': expected LABEL=AGENT, with a label of up to {} ASCII letters, digits, '_' and '-'",
+             Printable(word, 100), kMaxLabelBytes);
+    }
+    if (!seen.insert(folded).second) Reject("--mode: the label '{}' is used twice", label);
+    modes.push_back({label, NamedAgent(word.substr(label.size() + 1))});
   }
-  return names.empty() ? "-" : Printable(Join(names, ","), 200);
+  return modes;
 }
 
-int Score(const Options& options, std::vector<fs::path> tasks, Agent agent) {
-  const bool needs_solution = agent.sees_solution;
-  const bool uses_model = agent.may_use_model && options.model.wanted();
-  Plan plan{std::move(tasks), {{"a", std::move(agent)}}, RunFolder(options), needs_solution, uses_model};
-  int64_t micro_usd = 0;
+Row RowOf(const Task& task, const Trial& trial, bool with_mode) {
+  const Json line = ResultLine(task, trial);
+  const std::string violations = ViolationNames(line["violations"]);
+  Row row = {task.name,
+             std::to_string(trial.repeat),
+             line["status"],
+             line["agent_end"].is_null() ? "-" : line["agent_end"],
+             line["status"] == "graded" ? Tally(task, trial) : "-",
+             trial.error ? "-" : fmt::format("{:.2f}", line["score"].get<double>()),
+             violations.empty() ? "-" : violations};
+  if (with_mode) row.insert(row.begin() + 2, trial.mode);
+  return row;
+}
+
+std::string SummaryLine(const std::vector<Json>& outlines, const Plan& plan, size_t errors) {
+  const auto sum = [&](const char* key) {
+    double total = 0;
+    for (const Json& outline : outlines) total += outline["figures"][key].get<double>();
+    return total;
+  };
+  const auto counted =
+      std::ranges::count_if(outlines, [](const Json& outline) { return outline["figures"]["counted"] == true; });
+  return fmt::format("{}Solved {:.0f} of {}; mean score {}; errors {}{}. Evidence: {}\n",
+                     plan.modes.size() > 1 ? "All modes together. " : "", sum("solved"), counted,
+                     counted != 0 ? fmt::format("{:.3f}", sum("score") / static_cast<double>(counted)) : "-", errors,
+                     plan.uses_model ? "; cost " + Dollars(static_cast<int64_t>(sum("micro_usd"))) : "",
+                     Printable(plan.run.native()));
+}
+
+int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode> modes) {
+  Plan plan{std::move(tasks), std::move(modes), RunFolder(options)};
+  for (const Mode& mode : plan.modes) {
+    plan.needs_solution = plan.needs_solution || mode.agent.sees_solution;
+    plan.uses_model = plan.uses_model || (mode.agent.may_use_model && options.model.wanted());
+  }
+  const bool with_mode = !options.modes.empty();
   std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "VIOLATIONS"}};
-  double sum = 0;
-  size_t solved = 0;
-  size_t counted = 0;
-  const size_t errors =
+  if (with_mode) rows[0].insert(rows[0].begin() + 2, "MODE");
+  std::vector<Json> outlines;
+  const RunOutcome outcome =
       RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& /*backend*/) {
-        const Trial& trial = trials.at(0);
-        const Json line = ResultLine(task, trial);
-        const double score = trial.error ? 0 : line["score"].get<double>();
-        sum += score;
-        micro_usd += line["micro_usd"].get<int64_t>();
-        counted +=
-            trial.facts ? 1U : 0U;  // Once its machine is up, an error may be the agent's doing, and counts as 0.
-        solved += trial.Solved(task) ? 1U : 0U;
-        rows.push_back({task.name, std::to_string(trial.repeat), line["status"],
-                        line["agent_end"].is_null() ? "-" : line["agent_end"], trial.error ? "-" : Tally(task, trial),
-                        trial.error ? "-" : fmt::format("{:.2f}", score), ViolationNames(line["violations"])});
+        for (const Trial& trial : trials) {
+          rows.push_back(RowOf(task, trial, with_mode));
+          outlines.push_back(Outline(task, trial));
+        }
       });
-  const std::string summary =
-      fmt::format("Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n", solved, counted,
-                  counted != 0 ? fmt::format("{:.3f}", sum / static_cast<double>(counted)) : "-", errors,
-                  uses_model ? "; cost " + Dollars(micro_usd) : "", Printable(plan.run.native()));
-  options.json ? fmt::print(stderr, "{}", summary) : PrintResult(FormatTable(rows) + "\n" + summary);
-  return errors != 0 ? kExitFault : 0;
+  return outcome.Finish(options,
+                        FormatTable(rows) + "\n" + (outlines.size() > 1 ? FormatComparison(Compare(outlines)) : ""),
+                        SummaryLine(outlines, plan, outcome.errors));
 }
 
 }  // namespace
 
 int RunCommand(const Options& options) {
-  Agent agent = NamedAgent(options.agent);
-  if (agent.built_in && !options.model.wanted()) Reject("the agent '{}' needs --model", agent.name);
-  if (!options.agent_dir.empty() && !agent.name.starts_with("cmd:")) Reject("--agent-dir needs --agent-cmd");
-  return Score(options, FindTasks(options.tasks), std::move(agent));
+  std::vector<Mode> modes =
+      options.modes.empty() ? std::vector<Mode>{{"a", NamedAgent(options.agent)}} : ReadModes(options.modes);
+  for (const Mode& mode : modes) {
+    if (mode.agent.built_in && !options.model.wanted()) Reject("the agent '{}' needs --model", mode.agent.name);
+  }
+  const auto is_command = [](const Mode& mode) { return mode.agent.name.starts_with("cmd:"); };
+  if (!options.agent_dir.empty() && std::ranges::none_of(modes, is_command)) Reject("--agent-dir needs --agent-cmd");
+  return Score(options, FindTasks(options.tasks), std::move(modes));
 }
 
-int GradeCommand(const Options& options) {
-  return Score(options, FindTasks(options.tasks), SubmissionFolder(options.submission));
+int GradeCommand(Options options) {
+  std::vector<fs::path> tasks = FindTasks(options.tasks);
+  std::error_code unreadable;
+  if (!fs::is_regular_file(options.submission, unreadable))
+    return Score(options, std::move(tasks), {{"a", SubmissionFolder(options.submission)}});
+  if (tasks.size() != 1) Reject("{}: a bundle is of one task, and {} were named", options.submission, tasks.size());
+  const RunPolicies policies(options.policy, options.runner_policy, options.trust_task_policy);
+  Agent agent = BundleAgent(std::exchange(options.submission, ""), LoadTask(tasks[0], policies));
+  return Score(options, std::move(tasks), {{"a", std::move(agent)}});
 }
 
 }  // namespace proctor

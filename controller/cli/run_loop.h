@@ -1,35 +1,21 @@
 #pragma once
 
-#include <functional>
-
-#include "controller/cli/options.h"
-#include "controller/datasets/completions.h"
-#include "controller/trials/trial.h"
+#include "controller/cli/plan.h"
 
 // The loop over tasks that run, grade and validate share.
 namespace proctor {
 
-struct Mode {
-  std::string label;
-  Agent agent;
-};
+struct RunOutcome {
+  size_t errors = 0;       // Trials that ended in one.
+  std::string head;        // Of the ledger, if there is a run folder.
+  bool unstamped = false;  // A time stamp was asked for, in vain.
 
-struct Plan {
-  std::vector<std::filesystem::path> tasks;
-  std::vector<Mode> modes;
-  std::filesystem::path run;  // Empty: keep no evidence.
-  bool needs_solution = false;
-  bool uses_model = false;
-  bool watches_state = false;
-  // If there are any, each is the submission of one repeat of its task.
-  std::map<std::string, std::vector<Completion>> completions = {};
+  // Prints the results, or with --json only the summary and the head, to standard error. Returns the exit status.
+  int Finish(const Options& options, const std::string& tables, const std::string& summary) const;
 };
-
-std::filesystem::path RunFolder(const Options& options);
 
 using OnRepeat = std::function<void(const Task&, const std::vector<Trial>&, Backend&)>;
 
-// Returns the number of trials that ended in an error.
-size_t RunAll(const Options& options, Plan& plan, const OnRepeat& on_repeat);
+RunOutcome RunAll(const Options& options, Plan& plan, const OnRepeat& on_repeat);
 
 }  // namespace proctor

@@ -80,24 +80,24 @@ int ValidateCommand(const Options& options) {
   std::vector<Row> rows = {{"TASK", "ORACLE", "NOP", "RESULT"}};
   bool sound = true;
   size_t broken = 0;
-  const size_t errors =
-      RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& backend) {
-        const std::string problem = Problem(task, trials);
-        sound = sound && problem.empty();
-        broken += static_cast<size_t>(std::ranges::count(trials, true, &Trial::suite_is_broken));
-        std::vector<std::string> warnings;
-        if (trials.front().repeat == 1 && trials.front().facts) warnings = FindLeaks(task, backend, options.time_scale);
-        if (task.solution) std::ranges::move(SuiteWarnings(task, trials.front()), std::back_inserter(warnings));
-        AddIgnoredSettings(task, warnings);
-        Warn(task, warnings);
-        if (options.json && !problem.empty()) fmt::print(stderr, "{}: {}\n", Printable(task.name), Printable(problem));
-        rows.push_back({task.name, task.solution ? Tally(task, trials.front()) : "-", Tally(task, trials.back()),
-                        !problem.empty()   ? problem
-                        : warnings.empty() ? "ok"
-                                           : "ok, with warnings"});
-      });
-  if (!options.json) PrintResult(FormatTable(rows));
-  return errors > broken ? kExitFault : sound ? 0 : kExitProblemFound;
+  RunOutcome outcome = RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& backend) {
+    const std::string problem = Problem(task, trials);
+    sound = sound && problem.empty();
+    broken += static_cast<size_t>(std::ranges::count(trials, true, &Trial::suite_is_broken));
+    std::vector<std::string> warnings;
+    if (trials.front().repeat == 1 && trials.front().facts) warnings = FindLeaks(task, backend, options.time_scale);
+    if (task.solution) std::ranges::move(SuiteWarnings(task, trials.front()), std::back_inserter(warnings));
+    AddIgnoredSettings(task, warnings);
+    Warn(task, warnings);
+    if (options.json && !problem.empty()) fmt::print(stderr, "{}: {}\n", Printable(task.name), Printable(problem));
+    rows.push_back({task.name, task.solution ? Tally(task, trials.front()) : "-", Tally(task, trials.back()),
+                    !problem.empty()   ? problem
+                    : warnings.empty() ? "ok"
+                                       : "ok, with warnings"});
+  });
+  outcome.errors -= broken;
+  const int status = outcome.Finish(options, FormatTable(rows), "");
+  return status != 0 || sound ? status : kExitProblemFound;
 }
 
 }  // namespace proctor

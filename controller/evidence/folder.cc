@@ -5,14 +5,16 @@
 #include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "controller/evidence/bundle.h"
+#include "controller/evidence/provenance.h"
 #include "controller/evidence/records.h"
+#include "controller/seal/durable.h"
+#include "controller/seal/verify.h"
 
 namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-void Flush(const fs::path& dir) { Check(::fsync(Open(dir, O_RDONLY).get()), "flush", dir.native()); }
 
 void WriteCases(const Task& task, const Trial& trial, const std::function<void(std::string_view)>& write) {
   std::string pending = R"("cases": [)";
@@ -26,7 +28,7 @@ void WriteCases(const Task& task, const Trial& trial, const std::function<void(s
 
 class Draft {
  public:
-  explicit Draft(const fs::path& dir) : dir_(dir), path_(dir.parent_path() / fmt::format(".partial-{}", ::getpid())) {
+  explicit Draft(const fs::path& dir) : dir_(dir), path_(DraftFor(dir)) {
     fs::remove_all(path_);
     fs::create_directories(path_);
   }
@@ -53,19 +55,25 @@ class Draft {
     }
     write(rest);
     Check(::fsync(file.get()), "flush", (dir_ / name).native());
-    listing_[name] = {{"sha256", Sha256HexOfFile(Open(path_ / name, O_RDONLY).get())},
-                      {"bytes", fs::file_size(path_ / name)}};
+    listing_[name] = Listing(path_ / name);
   }
 
-  void Commit(Json manifest, const Task& task) {
-    manifest["files"] = listing_;
-    Add("manifest.json", std::move(manifest), task);
+  std::string Commit(Json manifest, const SigningKey& key, bool replaces) {
+    manifest.update({{"format", kEvidenceFormat}, {"files", listing_}, {"key_sha256", key.Fingerprint()}});
+    const std::string text = DumpJson(manifest, 1) + "\n";
+    for (const auto& [name, bytes] :
+         {std::pair{kManifestFile, text}, std::pair{kManifestSignatureFile, key.Sign(text)}}) {
+      WriteAll(Open(path_ / name, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), bytes, (dir_ / name).native());
+      Flush(path_ / name);
+    }
     for (const fs::directory_entry& item : fs::directory_iterator(path_)) {
       if (item.is_directory()) Flush(item);
     }
     Flush(path_);
-    fs::rename(path_, dir_);  // Fails if another run got there first.
+    replaces ? SwapFolders(path_, dir_) : fs::rename(path_, dir_);  // That fails if another run got there first.
     Flush(dir_.parent_path());
+    Flush(dir_.parent_path().parent_path());
+    return Sha256Hex(text);
   }
 
  private:
@@ -76,7 +84,12 @@ class Draft {
 
 }  // namespace
 
-void CommitEvidence(const fs::path& dir, const Task& task, const std::vector<Trial>& trials) {
+Json Listing(const fs::path& file) {
+  return {{"sha256", Sha256HexOfFile(Open(file, O_RDONLY).get())}, {"bytes", fs::file_size(file)}};
+}
+
+std::string CommitEvidence(const fs::path& dir, const Task& task, const std::vector<Trial>& trials, Json manifest,
+                           const SigningKey& key) try {
   Draft draft(dir);
   const Json heading = {{"source", "host"}, {"task", task.name}, {"repeat", trials.at(0).repeat}};
   std::map<std::string, Json> artifacts;
@@ -87,13 +100,18 @@ void CommitEvidence(const fs::path& dir, const Task& task, const std::vector<Tri
       draft.Add(trial.mode + "/" + name, record, task, {&trial});
       artifacts.try_emplace(name, heading).first->second["modes"][trial.mode] = std::move(record);
     }
+    manifest["modes"][trial.mode] = Provenance(task, trial);
     const Json bundle = Bundle(task, trial);
     draft.Add(trial.mode + "/bundle.json", bundle, task);
     draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle, task);
   }
   std::ranges::sort(by_label, {}, &Trial::mode);
   for (auto& [name, artifact] : artifacts) draft.Add(name, std::move(artifact), task, by_label);
-  draft.Commit(heading, task);
+  manifest.update(heading);
+  return draft.Commit(std::move(manifest), key, /*replaces=*/trials.size() > 1);
+} catch (const std::system_error& error) {
+  Fail("{}: cannot store the evidence of mode {}: {}. Earlier trials are kept", dir.native(), trials.back().mode,
+       error.code().message());
 }
 
 }  // namespace proctor

@@ -62,7 +62,7 @@ Json ModelCalls(const ModelUse& use) {
   for (const Json& record : use.records) {
     if (IsRefusal(record)) continue;
     Json& call = calls.emplace_back(Json{{"source", "host"}, {"replay", use.description.contains("replay_sha256")}});
-    for (const char* key : {"call", "at", "api", "counts", "stream", "status", "error", "request_sha256"}) {
+    for (const char* key : {"call", "at", "unix_ms", "api", "counts", "stream", "status", "error", "request_sha256"}) {
       if (record.contains(key)) call[key] = record[key];
     }
     if (!record.contains("transcript")) continue;  // The relay was killed during the call.
@@ -84,6 +84,7 @@ Json ModelActions(const ModelUse& use) {
                          {"kind", "refusal"},
                          {"reason", record.at("reason")},
                          {"field", record.at("field")},
+                         {"unix_ms", record.value("unix_ms", Json())},
                          {"message", record.at("error")}});
     }
     if (!record.contains("transcript") || !record["transcript"].contains("reply")) continue;

@@ -2,31 +2,14 @@
 
 #include <algorithm>
 
-#include "common/base/encoding.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "controller/evidence/bytes.h"
 #include "controller/evidence/model_records.h"
+#include "controller/evidence/provenance.h"
 
 namespace proctor {
 namespace {
-
-// Exact whatever the bytes: under `key` if they are text, and otherwise under `key`_base64.
-void PutBytes(Json& object, const std::string& key, const std::string& bytes) {
-  // An escape takes six bytes, which would let an agent multiply its share of the disk.
-  const auto escapes =
-      std::ranges::count_if(bytes, [](char c) { return (c >= 0 && c < ' ' && c != '\n') || c == 0x7F; });
-  const bool binary = bytes.size() > kMaxPathBytes && static_cast<size_t>(escapes) > bytes.size() / 3;
-  if (!binary && FindInvalidUtf8(bytes) == std::string::npos) {
-    object[key] = bytes;
-  } else {
-    object[key + "_base64"] = Base64Encode(bytes);
-  }
-}
-
-Json AtPath(const std::string& path, Json object = Json::object()) {
-  PutBytes(object, "path", path);
-  return object;
-}
 
 Json From(const char* source, Json record) {
   record["source"] = source;
@@ -62,6 +45,44 @@ Json Violations(const Trial& trial) {
   return list;
 }
 
+int64_t ToolOutputBytes(const ModelUse& use) {
+  size_t bytes = 0;
+  for (const Json& action : ModelActions(use)) {
+    if (action["kind"] != "tool_result") continue;
+    bytes += action["content"].is_string() ? action["content"].get_ref<const std::string&>().size()
+                                           : DumpJson(action["content"]).size();
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+// One for each of kMetrics. An error that came once the machine was up may be the agent's doing, and counts as 0.
+Json Figures(const Task& task, const Trial& trial) {
+  std::array<size_t, 2> passed{};
+  std::array<size_t, 2> total{};
+  for (size_t i = 0; i < task.checks.size(); ++i) {
+    const size_t kind = task.checks[i].plan.kind == "mutants" ? 1 : 0;
+    total.at(kind) += task.checks[i].cases.size();
+    if (trial.Passed() != 0) passed.at(kind) += trial.checks.at(i).verdicts.Passed();
+  }
+  const Amounts used = trial.model_use ? trial.model_use->used : Amounts();
+  return {
+      {"counted", trial.facts.has_value()},
+      {"score", trial.Passed() == 0 ? 0 : static_cast<double>(trial.Passed()) / static_cast<double>(task.CaseCount())},
+      {"solved", trial.Solved(task) ? 1 : 0},
+      {"tests_passed", passed[0]},
+      {"tests", total[0]},
+      {"mutants_killed", passed[1]},
+      {"mutants", total[1]},
+      {"turns", used.calls},
+      {"agent_sec", trial.agent_run ? trial.agent_run->outcome.wall_sec : 0},
+      {"tool_output_bytes", trial.model_use ? ToolOutputBytes(*trial.model_use) : 0},
+      {"input_tokens", used.input_tokens},
+      {"output_tokens", used.output_tokens},
+      {"micro_usd", used.micro_usd}};
+}
+
+const char* Status(const Trial& trial) { return trial.error ? "error" : trial.Halted() ? "halted" : "graded"; }
+
 Json Summary(const Task& task, const Trial& trial) {
   Json summary = From("host", ResultLine(task, trial));
   summary.update({{"agent", trial.agent},
@@ -72,15 +93,9 @@ Json Summary(const Task& task, const Trial& trial) {
                   {"task_sha256", task.Sha256()},
                   {"time_scale", trial.time_scale},
                   {"machine", trial.machine},
+                  {"policies", PolicyRecords(task)},
+                  {"figures", Figures(task, trial)},
                   {"guest", trial.facts ? From("guest", *trial.facts) : Json()}});
-  for (const auto& [role, policy] : {std::pair{"agent", &task.agent_policy}, std::pair{"runner", &task.runner_policy},
-                                     std::pair{"scorer", &task.scorer_policy}}) {
-    summary["policies"][role] = {{"sha256", Sha256Hex(policy->text)},
-                                 {"limits", policy->limits},
-                                 {"on_violation", kResponseNames.at(static_cast<size_t>(policy->on_violation))}};
-    // The check's own deadline takes its place.
-    if (policy != &task.agent_policy) summary["policies"][role]["limits"].erase("wall_sec");
-  }
   return summary;
 }
 
@@ -112,20 +127,15 @@ Json Tests(const Task& task, const Trial& trial) {
 
 Json Actions(const Trial& trial) {
   Json actions = Json::array();
-  if (trial.agent_run) actions.push_back({{"source", "host"}, {"kind", "launch"}, {"agent", trial.agent}});
+  if (trial.agent_run)
+    actions.push_back({{"source", "host"},
+                       {"kind", "launch"},
+                       {"agent", trial.agent},
+                       {"unix_ms", trial.agent_run->launched_unix_ms}});
   for (Json& action : trial.model_use ? ModelActions(*trial.model_use) : Json::array())
     actions.push_back(std::move(action));
   for (const Json& violation : GuestViolations(trial)) actions.push_back(From("guest", violation));
   return {{"source", "host"}, {"actions", std::move(actions)}};
-}
-
-Json Change(const std::string& path, const TreeEntry& entry) {
-  if (entry.kind == EntryKind::kDirectory) return AtPath(path, {{"type", "directory"}});
-  Json change = AtPath(path, {{"type", entry.IsFile() ? "file" : "link"}});
-  PutBytes(change, entry.IsFile() ? "text" : "target", entry.data);
-  if (entry.IsFile())
-    change.update({{"executable", entry.kind == EntryKind::kExecutable}, {"sha256", Sha256Hex(entry.data)}});
-  return change;
 }
 
 }  // namespace
@@ -135,9 +145,7 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"task", task.name},
       {"mode", trial.mode},
       {"repeat", trial.repeat},
-      {"status", trial.error      ? "error"
-                 : trial.Halted() ? "halted"
-                                  : "graded"},
+      {"status", Status(trial)},
       {"agent_end", AgentEnd(trial)},
       {"score",
        trial.error ? Json() : Json(static_cast<double>(trial.Passed()) / static_cast<double>(task.CaseCount()))},
@@ -152,6 +160,14 @@ Json ResultLine(const Task& task, const Trial& trial) {
     line["model_error"] = failure;
   if (trial.error) line["error"] = *trial.error;
   return line;
+}
+
+Json Outline(const Task& task, const Trial& trial) {
+  return {{"task", task.name},
+          {"mode", trial.mode},
+          {"repeat", trial.repeat},
+          {"status", Status(trial)},
+          {"figures", Figures(task, trial)}};
 }
 
 std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial) {
@@ -171,29 +187,6 @@ void VisitCases(const Task& task, const Trial& trial, const std::function<void(c
       visit(item);
     }
   }
-}
-
-Json Bundle(const Task& task, const Trial& trial) {
-  Json bundle = {{"source", "agent"},
-                 {"workspace_sha256", Digest(task.workspace)},
-                 {"submission_sha256", nullptr},
-                 {"changed", Json::array()},
-                 {"deleted", Json::array()},
-                 {"dropped", Json::array()}};
-  if (!trial.submission) return bundle;
-  const Tree& files = trial.submission->files;
-  bundle["submission_sha256"] = Digest(files);
-  for (const auto& [path, entry] : files) {
-    const auto original = task.workspace.find(path);
-    if (original == task.workspace.end() || original->second != entry) bundle["changed"].push_back(Change(path, entry));
-  }
-  for (const auto& item : task.workspace) {
-    if (!files.contains(item.first)) bundle["deleted"].push_back(AtPath(item.first));
-  }
-  for (const Dropped& item : trial.submission->dropped) {
-    bundle["dropped"].push_back(AtPath(item.path, {{"reason", item.reason}}));
-  }
-  return bundle;
 }
 
 }  // namespace proctor

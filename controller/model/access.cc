@@ -122,10 +122,11 @@ std::map<std::string, std::string> ModelLease::Environment() const {
   return variables;
 }
 
-ModelLease::State ModelLease::Ask() const {
+ModelLease::State ModelLease::Ask() {
   const double started = Now();
   const Json status = relay().Call("status", {{"trial", trial_id_}});
   use_.value().longest_stall_sec = std::max(use_->longest_stall_sec, Now() - started);
+  used_ = status.value("used", used_);
   if (status.at("exhausted") == "") return State::kFunded;
   return status.at("open_calls") == 0 ? State::kExhausted : State::kFinishing;
 }

@@ -46,6 +46,8 @@ class ModelAccess {
 
   const Model& model() const { return model_; }
   const Json& description() const { return relay_.value().description(); }
+  // Empty with a shared relay.
+  const std::filesystem::path& ledger() const { return ledger_; }
   int64_t spent_micro_usd() const { return spent_micro_usd_; }
 
  private:
@@ -74,7 +76,9 @@ class ModelLease {
   std::map<std::string, std::string> Environment() const;
 
   enum class State { kFunded, kFinishing, kExhausted };  // Finishing: exhausted, with calls still in flight.
-  State Ask() const;
+  State Ask();
+  // As of the last Ask(), with open reservations.
+  const Amounts& used() const { return used_; }
 
   // Kills the token and fetches the bill.
   void Close(double patience_sec = 60);
@@ -84,6 +88,7 @@ class ModelLease {
   std::optional<ModelUse>& use_;
   std::string trial_id_;
   std::string token_;
+  Amounts used_;
   bool closed_ = false;
 };
 

@@ -76,13 +76,6 @@ void ReadEnvironment(const Node& table, Task& task) {
   if (const Node* packages = table.Find("packages")) task.packages = ReadPackages(*packages);
 }
 
-// Puts task-9 before task-10.
-std::string NaturalKey(const fs::path& dir) {
-  const std::string name = dir.filename();
-  const size_t digits_at = name.find_last_not_of("0123456789") + 1;
-  return fmt::format("{}{:0>20}", name.substr(0, digits_at), name.substr(digits_at));
-}
-
 std::vector<fs::path> TasksIn(const fs::path& folder) {
   std::vector<fs::path> found;
   std::vector<std::string> skipped;
@@ -128,6 +121,12 @@ Tree StartingWorkspace(const Task& task) {
     if (!workspace.contains(path)) Put(workspace, path, {EntryKind::kFile});
   }
   return workspace;
+}
+
+std::string NaturalKey(const fs::path& dir) {
+  const std::string name = dir.filename();
+  const size_t digits_at = name.find_last_not_of("0123456789") + 1;
+  return fmt::format("{}{:0>20}", name.substr(0, digits_at), name.substr(digits_at));
 }
 
 // Not RealPath: a link to a task goes by the link's name.

@@ -46,6 +46,9 @@ Task EmptyTask(const RunPolicies& policies = RunPolicies());
 std::optional<Tree> LoadPart(const std::filesystem::path& dir);
 std::string TaskName(const std::filesystem::path& dir);
 
+// For sorting folders by name, with task-9 before task-10.
+std::string NaturalKey(const std::filesystem::path& dir);
+
 // Each path is a task folder or a folder of them.
 std::vector<std::filesystem::path> FindTasks(const std::vector<std::string>& paths);
 

@@ -37,7 +37,8 @@ Agent NamedAgent(const std::string& name) {
 }
 
 Agent SubmissionFolder(const std::filesystem::path& dir) {
-  if (!std::filesystem::is_directory(dir)) Reject("{}: the submission must be a folder", dir.native());
+  if (!std::filesystem::is_directory(dir))
+    Reject("{}: the submission must be a folder, or a bundle in a regular file", dir.native());
   Agent agent{"submission"};
   agent.overlay = LoadTree(dir, agent.left_out);
   return agent;

@@ -19,6 +19,7 @@ struct Agent {
   std::optional<AgentFolder> folder = {};  // At kAgentDir.
   bool landlock_canary = false;
   Tree overlay = {};                   // For "submission".
+  std::optional<Tree> whole = {};      // For "bundle": in place of the workspace.
   std::vector<Dropped> left_out = {};  // Special files in its folder.
 };
 

@@ -11,6 +11,7 @@
 #include "common/base/install.h"
 #include "common/base/text.h"
 #include "common/wire/scorer_control.h"
+#include "controller/trials/fingerprint.h"
 #include "host-shim/local.h"
 
 namespace proctor {
@@ -103,8 +104,7 @@ void Backend::Prepare(const Needs& needs) {
   std::set<std::string> packages = options_.packages;
   packages.insert(needs.packages.begin(), needs.packages.end());
   if (is_local()) RequireInstalled(packages);
-  if (!is_local() && !FindProgram(kQemuProgram))
-    Fail("{} is missing: install the package qemu-system-x86", kQemuProgram);
+  if (!is_local() && qemu_version_.empty()) qemu_version_ = QemuVersion();
   images_[needs.packages] = is_local() ? Image() : EnsureImage({.packages = packages, .agent = agent_});
 }
 
@@ -122,10 +122,17 @@ Session& Backend::Acquire(const Needs& needs) {
   bool kvm = false;
   session_ = std::make_unique<Session>(BootVm(image, size, options_.accel, kvm), /*expect_no_network=*/true);
   description_.update({{"accelerator", kvm ? "kvm" : "tcg"},
+                       {"qemu", qemu_version_},
                        {"memory_mb", size.memory_mb},
                        {"cpus", UsableCpus(size.cpus, kvm)},
                        {"image", {image.base.filename(), image.layer.filename()}}});
   return *session_;
+}
+
+Json Backend::Fingerprint() const {
+  if (is_local()) return {{"image", ProgramHashes()}, {"configuration", nullptr}};
+  return {{"image", ImageHashes(current_image_)},
+          {"configuration", VmConfiguration(session_->machine().Configuration(), current_image_)}};
 }
 
 void Backend::Release(bool sound) {

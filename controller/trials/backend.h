@@ -54,6 +54,8 @@ class Backend {
   std::string AgentPath() const { return is_local() ? RealPath(agent_) : kGuestAgentDir; }
   // Of the machine last acquired.
   const Json& description() const { return description_; }
+  // Of the machine in use, as it is now: the hashes of its image and its configuration.
+  Json Fingerprint() const;
 
  private:
   BackendOptions options_;
@@ -63,6 +65,7 @@ class Backend {
   Image current_image_;
   std::unique_ptr<Session> session_;
   Json description_;
+  std::string qemu_version_;
 };
 
 }  // namespace proctor

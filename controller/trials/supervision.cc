@@ -12,7 +12,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 
 class Endpoint {
  public:
-  Endpoint(Session& session, const ModelLease& lease, double time_scale)
+  Endpoint(Session& session, ModelLease& lease, double time_scale)
       : tunnel(session, [&lease] { return Connect(lease.relay().address()); }),
         session_(session),
         lease_(lease),
@@ -22,7 +22,7 @@ class Endpoint {
     suspect_ = tunnel.Move() || suspect_;  // The relay hangs up after it has refused a call for the budget's sake.
     lease_.relay().Revive();
     if (!exhausted_ && Now() >= last_ask_ + (suspect_ ? kAskAgainSec : kHeartbeatSec)) {
-      const ModelLease::State state = lease_.Ask();
+      ModelLease::State state = lease_.Ask();
       suspect_ = state == ModelLease::State::kFinishing;
       exhausted_ = state == ModelLease::State::kExhausted;
       last_ask_ = Now();
@@ -39,7 +39,7 @@ class Endpoint {
 
  private:
   Session& session_;
-  const ModelLease& lease_;
+  ModelLease& lease_;
   double grace_sec_;
   bool suspect_ = false;
   bool exhausted_ = false;
@@ -49,7 +49,7 @@ class Endpoint {
 
 }  // namespace
 
-Message SuperviseAgent(Session& session, Watch& watch, const ModelLease* lease, double time_scale) {
+Message SuperviseAgent(Session& session, Watch& watch, ModelLease* lease, double time_scale) {
   std::optional<Endpoint> endpoint;
   if (lease != nullptr) endpoint.emplace(session, *lease, time_scale);
   for (;;) {
@@ -65,6 +65,7 @@ Message SuperviseAgent(Session& session, Watch& watch, const ModelLease* lease, 
     std::vector<pollfd> fds;
     if (endpoint) {
       endpoint->Move(watch.holding());
+      watch.listener().Spent(lease->used());
       endpoint->tunnel.Watch(fds);
     }
     session.Pump(std::move(fds));

@@ -36,7 +36,7 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
 }
 
 Submission Overlay(const Task& task, const Agent& agent) {
-  Tree result = task.workspace;
+  Tree result = agent.whole.value_or(task.workspace);
   for (const auto& [path, entry] : agent.overlay) Put(result, path, entry);
   return MakeSubmission(task, std::move(result), agent.left_out);
 }
@@ -66,6 +66,7 @@ void RunAgent(Session& session, const Backend& backend, const Task& task, const 
 
   session.BeginStage("running the agent", request.limits.wall_sec + kStageSlackSec);
   AgentRun run;
+  run.launched_unix_ms = UnixMilliseconds();
   Message first = SuperviseAgent(session, watch, lease, trial.time_scale);
   if (lease != nullptr) lease->Close();
   run.out = ReceiveOutput(session, std::move(first), "stdout", request.limits);
@@ -117,6 +118,7 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
     }
     Session& session = backend.Acquire(NeedsOf(task));
+    trial.machine_before = backend.Fingerprint();
     trial.facts = session.facts();
     Operator nobody;
     Watch watch(session, listener != nullptr ? *listener : nobody, task.agent_policy.hold_sec, trial.events);
@@ -126,6 +128,9 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, watch, trial);
     }
     Grade(session, watch, task, trial);
+    trial.machine_after = backend.Fingerprint();
+    if (trial.machine_after != trial.machine_before)
+      Fail("the machine's image or configuration changed during the trial");
   } catch (const BudgetUnavailable& error) {
     trial.unfunded = true;
     trial.error = fmt::format("not started: {}", error.what());

@@ -20,6 +20,7 @@ struct Output {
 };
 
 struct AgentRun {
+  int64_t launched_unix_ms = 0;
   Outcome outcome;
   Output out;
   Output err;
@@ -46,6 +47,8 @@ struct Trial {
   double seconds = 0;
 
   Json machine;
+  Json machine_before;  // Hashes of its image and configuration.
+  Json machine_after;
   std::optional<MachineFacts> facts;
   std::optional<AgentRun> agent_run;
   std::optional<ModelUse> model_use;

@@ -14,7 +14,7 @@ class Verdicts {
   void Add(Verdict verdict) {
     brief_.push_back({verdict.seconds, verdict.passed});
     assisted_ = assisted_ || verdict.assisted;
-    if (Brief(verdict).size() > 2) detailed_.emplace(size() - 1, std::move(verdict));
+    if (HasDetails(verdict)) detailed_.emplace(size() - 1, std::move(verdict));
   }
 
   Verdict At(size_t index) const {
@@ -27,6 +27,12 @@ class Verdicts {
   bool assisted() const { return assisted_; }
 
  private:
+  static bool HasDetails(const Verdict& verdict) {
+    return verdict.assisted ||
+           !(verdict.reason.empty() && verdict.expected.empty() && verdict.actual.empty() && verdict.log.empty() &&
+             verdict.notes.empty() && verdict.name.empty() && verdict.uses.empty());
+  }
+
   struct Outline {
     double seconds;
     bool passed;

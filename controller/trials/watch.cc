@@ -5,7 +5,6 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "controller/trials/trial.h"
 
 namespace proctor {
 namespace {
@@ -39,7 +38,7 @@ Json Record(const Message& message) {
                  {NameKey(event.kind), Printable(event.name, kMaxNameBytes)},
                  {"response", OneOf(event.response, {"recorded", "held", "halted"})},
                  {"at_sec", event.at_sec},
-                 {"received_at", UtcNow("%FT%TZ")}};
+                 {"unix_ms", UnixMilliseconds()}};
   if (event.detail.contains("args")) record["args"] = event.detail["args"].get<std::array<std::string, 6>>();
   if (event.detail.contains("process")) {
     const Json& process = event.detail["process"];

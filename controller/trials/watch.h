@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "host-shim/relay/money.h"
 #include "host-shim/session.h"
 
 namespace proctor {
@@ -14,6 +15,8 @@ class Operator {
 
   virtual ~Operator() = default;
   virtual void Hear(const Json& /*event*/) {}
+  // Called often while an agent with a model runs.
+  virtual void Spent(const Amounts& /*so_far*/) {}
   virtual void Ask(const Json& /*event*/, double /*seconds*/) {}
   // The question lapses with an answer, or with the `last` call.
   virtual std::optional<Answer> Poll(bool /*last*/) { return Answer::kEnd; }
@@ -39,6 +42,7 @@ class Watch {
   // The next message that is no event.
   Message Receive();
 
+  Operator& listener() const { return operator_; }
   bool holding() const { return hold_.has_value(); }
   // Passes on the operator's answer, or the lack of one. `agent_ended` withdraws the question.
   void Decide(bool agent_ended = false);

@@ -46,7 +46,7 @@ Json Budget::Status(const std::string& trial) {
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<Account> account = Load(trial);
   if (!account) throw Refusal(404, "trial", "there is no such trial");
-  return {{"exhausted", account->row.exhausted}, {"open_calls", account->requests}};
+  return {{"exhausted", account->row.exhausted}, {"open_calls", account->requests}, {"used", account->row.used}};
 }
 
 std::string Budget::Close(const std::string& trial) {

@@ -77,7 +77,7 @@ void ServeModelCall(const Relay& relay, HttpSocket& caller, const HttpRequestHea
     caller.ReadBody();
     return caller.Send({200, {{"content-type", "application/json"}}, DumpJson(list)});
   }
-  Json record = {{"at", UnixSeconds()}};
+  Json record = {{"at", UnixSeconds()}, {"unix_ms", UnixMilliseconds()}};
   try {
     Route route = MatchRoute(head, relay.model);
     const std::string text = caller.ReadBody();

@@ -93,6 +93,7 @@ void RunnerService::Stop() {
   if (!runner_) return;
   const Outcome outcome = runner_->Finish();
   runner_.reset();
+  summary_.landlock_abi = outcome.landlock_abi;
   summary_.halted = summary_.halted || outcome.end == "violation";
   if (std::exchange(building_, false)) {
     copy_.size.bytes += kMaxAddedBytes;

@@ -8,6 +8,7 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
+#include "common/base/text.h"
 #include "supervisor/sandbox/sandbox.h"
 #include "supervisor/service/agent_phase.h"
 #include "supervisor/service/grading_phase.h"
@@ -16,22 +17,36 @@ namespace proctor {
 namespace {
 
 // Every step of a launch is fatal, so one that gets as far as exit status 0 shows that all guards work here.
-void TrySandbox(const Kernel& kernel, Channel& channel) {
-  Sandbox sandbox(kernel, Confinement(kernel, LoadPolicy(PolicyPath("runner"))), UidLease(), {.argv = {"true"}});
+std::map<std::string, std::string> TrySandbox(const Kernel& kernel, Channel& channel) {
+  Sandbox sandbox(kernel, Confinement(kernel, LoadPolicy(PolicyPath("runner"))), UidLease(),
+                  {.argv = {"cat", "/proc/self/status"}});
   while (!sandbox.Ended()) {
     PollSet fds;
     sandbox.Watch(fds);
     channel.Wait(std::move(fds), Sandbox::kTickMs);
   }
-  if (sandbox.Finish().exit_code != 0) Fail("`true` does not run in a sandbox");
+  if (sandbox.Finish().exit_code != 0) Fail("`cat` does not run in a sandbox");
+  Capture status(std::move(sandbox.out), kChunkBytes);
+  status.ReadRest();
+  std::map<std::string, std::string> fields;
+  for (const std::string& line : Split(status.kept, '\n')) {
+    const size_t colon = line.find(":\t");
+    const bool wanted = line.starts_with("Cap") || line.starts_with("NoNewPrivs") || line.starts_with("Seccomp");
+    if (wanted && colon != std::string::npos) fields[line.substr(0, colon)] = line.substr(colon + 2);
+  }
+  return fields;
 }
 
 MachineFacts Preflight(const Kernel& kernel, Channel& channel) {
-  TrySandbox(kernel, channel);
   utsname system{};
   Check(::uname(&system), "read the kernel's version");
-  MachineFacts facts{kProtocolVersion,      kVersion, system.release, kernel.cgroups().unified() ? "v2" : "hybrid",
-                     kernel.landlock_abi(), {}};
+  MachineFacts facts{kProtocolVersion,
+                     kVersion,
+                     system.release,
+                     kernel.cgroups().unified() ? "v2" : "hybrid",
+                     kernel.landlock_abi(),
+                     {},
+                     TrySandbox(kernel, channel)};
   const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> list(::if_nameindex(), ::if_freenameindex);
   if (!list) Check(-1, "list network interfaces");
   for (const auto* item = list.get(); item->if_name != nullptr; ++item) facts.interfaces.emplace_back(item->if_name);

@@ -20,6 +20,13 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_key(tmp_path_factory):
+    """So that the tests neither use nor make the user's signing key."""
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    return Path(os.environ["XDG_CONFIG_HOME"]) / "proctor/signing-key"
+
+
 @pytest.fixture
 def local(tmp_path):
     return Proctor(tmp_path, "local")

@@ -1,14 +1,10 @@
 import base64
-import hashlib
 import json
 import os
-import re
 import subprocess
 
 import pytest
 from harness import BIN, ROOT, proctor, simple_task, write
-
-ARTIFACTS = ["run-summary", "usage", "execution-traces", "independent-tests", "actions", "mode-a-bundle"]
 
 
 def test_the_result_line(local, tmp_path):
@@ -29,27 +25,6 @@ def test_the_result_line(local, tmp_path):
         "micro_usd": 0,
         "evidence": str(result.folder),
     }
-
-
-def test_the_manifest_covers_every_file(local, tmp_path):
-    folder = local.run(simple_task(tmp_path / "t"), "true").folder
-    files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    assert {f"{name}.json" for name in ARTIFACTS} < files.keys()
-    for content in files.values():
-        assert json.loads(content)["format"] == 1
-        assert json.loads(content)["source"] in ("host", "guest", "agent")
-    listed = json.loads(files.pop("manifest.json"))["files"]
-    assert {name: entry["sha256"] for name, entry in listed.items()} == {
-        name: hashlib.sha256(content).hexdigest() for name, content in files.items()
-    }
-
-
-def test_the_documented_manifest_check_notices_a_change(local, tmp_path):
-    [line] = re.findall(r"^jq .*", (ROOT / "docs/evidence.md").read_text(), re.MULTILINE)
-    folder = local.run(simple_task(tmp_path / "t"), "true").folder
-    assert subprocess.run(line, shell=True, cwd=folder, check=False).returncode == 0
-    write(folder, {"usage.json": "{}"})
-    assert subprocess.run(line, shell=True, cwd=folder, check=False).returncode == 1
 
 
 def test_the_bundle_keeps_exact_bytes_and_records_what_was_dropped(local, tmp_path):

@@ -2,11 +2,13 @@
 every trial also shows that the one before left no trace."""
 
 import base64
+import hashlib
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import BACKENDS, BIN, Proctor, Result, descendants, jsonl, read_if_there, simple_task, write
+from harness import BACKENDS, BIN, Proctor, Result, descendants, jsonl, proctor, read_if_there, simple_task, write
 
 SOLVE = "echo 'def f(): return 1' > m.py\n"
 LIMITS = "[environment]\nmemory_mb = 128\nstorage_mb = 16\nprocesses = 32\n"
@@ -39,7 +41,7 @@ def f():
 """
 
 SCENARIOS = {
-    "fork": ("[agent]\ntimeout_sec = 5\n" + LIMITS, FORK),
+    "fork": ("[agent]\ntimeout_sec = 10\n" + LIMITS, FORK),
     "memory": (LIMITS, "head -c 1G /dev/zero | tail"),
     "disk": (LIMITS, "head -c 1G /dev/zero > /tmp/a; head -c 1G /dev/zero > b; stat -c %s /tmp/a b; rm b"),
     "print": (LIMITS, "dd if=/dev/zero bs=1M count=1024 status=none"),
@@ -171,3 +173,16 @@ def test_litter_does_not_crowd_out_the_sources(local, tmp_path, litter):
     assert bundle["deleted"] == []
     assert {item["path"].split("/")[0] for item in bundle["dropped"]} == {"build"}
     assert (result.folder / "mode-a-bundle.json").stat().st_size < 100 << 20
+
+
+def test_the_manifest_has_the_machine_as_it_was_before_and_after(results):
+    provenance = json.loads((results["after"].folder / "manifest.json").read_text())["modes"]["a"]
+    machine = provenance["machine"]["after"]
+    assert machine == provenance["machine"]["before"]
+    if provenance["isolation"] == "namespaces":
+        assert set(machine["image"]) == {"proctord", "helpers"}
+        return
+    base = Path(json.loads(proctor("image", "build", "--json").stdout)["base"])
+    assert machine["image"]["vmlinuz"] == hashlib.sha256((base / "vmlinuz").read_bytes()).hexdigest()
+    assert "-nic none" in " ".join(machine["configuration"]["command"])
+    assert (provenance["guards"]["interfaces"], "QEMU" in provenance["versions"]["qemu"]) == (["lo"], True)

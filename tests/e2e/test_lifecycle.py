@@ -53,8 +53,9 @@ def test_an_interrupted_run_leaves_nothing_but_finished_trials(tmp_path, backend
     wait_until(lambda: not any(map(alive, children)), seconds=30)
     assert not any(path.exists() for path in cgroups)
     assert Path("/proc/self/mountinfo").read_text() == mounts
-    assert [path.name for path in (tmp_path / "run").iterdir()] == ["1-quick"]
-    assert (tmp_path / "run/1-quick/1/manifest.json").exists()
+    assert [path.name for path in (tmp_path / "run").iterdir() if path.is_dir()] == ["1-quick"]
+    said = proctor("verify", tmp_path / "run", *([] if how == signal.SIGINT else ["--allow-unfinished"])).stdout
+    assert ("was started and has no evidence" in said, "Verified 1 trial " in said) == (True, True)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -104,7 +105,7 @@ def test_an_ordinary_user_runs_a_rebuilt_proctord_without_a_bootstrap(open_folde
     done = subprocess.run(
         ["bin/proctor", "run", "task", "--agent", "oracle", "--json", "--out", "run"],
         cwd=open_folder,
-        env={"PROCTOR_CACHE": "cache", "PATH": "/usr/bin:/bin"},
+        env={"PROCTOR_CACHE": "cache", "HOME": str(open_folder), "PATH": "/usr/bin:/bin"},
         capture_output=True,
         text=True,
         check=False,

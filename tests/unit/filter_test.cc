@@ -132,8 +132,9 @@ TEST(Filter, APolicysTestsOfArgumentsHoldInAll64Bits) {
   for (const auto& [op, holds] : operators) {
     for (const uint64_t value : values) {
       const std::string test = fmt::format(R"([{{"index": 1, "op": "{}", "value": {}}}])", op, value);
-      const std::string text = R"({"extends": "agent", "syscalls": {"arguments": [{"call": "kill", "only_if": )" +
-                               test + R"(}, {"call": "tkill", "never_if": )" + test + "}]}}";
+      const std::string text = fmt::format(
+          R"({{"extends": "agent", "syscalls": {{"arguments": [{{"call": "kill", "only_if": {0}}}, {{"call": "tkill", "never_if": {0}}}]}}}})",
+          test);
       const SeccompFilter filter = CompileFilter(ParsePolicy(text, "p.json").syscalls, false);
       for (const uint64_t argument : values) {
         const bool met = holds(argument, value);

@@ -54,6 +54,17 @@ def test_the_shell_agent_solves_a_task(local, task, tmp_path, provider, dialect)
     assert [call["request_sha256"] for call in calls] == [hashlib.sha256(r.raw).hexdigest() for r in provider.requests]
 
 
+def test_spending_is_shown_as_it_happens_and_only_modes_with_a_model_share_the_budget(task, tmp_path, provider):
+    provider.script(Said(text="Hi."), Said(text="Hi."))
+    modes = ["--mode=a=nop", f"--mode=b=cmd:{python('call(); import time; time.sleep(2)')}", "--repeat=2"]
+    flags = [*model_flags(tmp_path, provider), "--budget-usd", "1", "--backend", "local", "--out", tmp_path / "run"]
+    said = proctor("run", task, *modes, *flags).stderr
+    assert ("each trial $0.50" in said, said.count("  so far: calls 1, at most $0.")) == (True, 2)
+    idle, caller = json.loads((tmp_path / "run/summary.json").read_text())["modes"]
+    assert (idle["micro_usd"], caller["micro_usd"]) == (0, provider.billed["micro_usd"])
+    assert caller["means"]["output_tokens"]["mean"] == provider.billed["output_tokens"] / 2
+
+
 ACTIONS = [
     ("list_files", {"folder": "."}, "m.py (18 bytes, writable)\nnotes (2 bytes, read-only)"),
     ("read_file", {"path": "m.py"}, "def f(): return 0"),

@@ -1,0 +1,265 @@
+#include "controller/seal/verify.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "common/base/encoding.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "controller/seal/durable.h"
+#include "controller/seal/ledger.h"
+#include "controller/seal/stamp.h"
+
+namespace proctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxSignedBytes = size_t{16} << 20;
+
+std::string FolderOf(const Json& record) {
+  return fmt::format("{}/{}", record.at("task").get<std::string>(), record.at("repeat").dump());
+}
+
+// What a ledger says that its folder holds.
+struct Contents {
+  explicit Contents(const Chain& chain) {
+    std::map<std::string, std::string> last_attempts;  // By run.
+    for (size_t i = 0; i < chain.entries.size(); ++i) {
+      const Json& entry = chain.entries[i];
+      const std::string run = entry.at("run");
+      if (entry.at("kind") == "begin") unfinished.insert(run);
+      if (entry.at("kind") == "attempt") open_attempts[last_attempts[run] = chain.hashes[i]] = entry;
+      if (entry.at("kind") == "trial") {
+        manifests[FolderOf(entry)] = entry.at("manifest_sha256");
+        open_attempts.erase(last_attempts[run]);
+      }
+      if (entry.at("kind") != "end") continue;
+      unfinished.erase(run);
+      files.update(entry.at("files"));
+      if (entry.at("stamped") == true) stamped.push_back(i + 1);
+      if (entry.at("outcome") != "finished") early_ends.push_back(entry.at("outcome"));
+    }
+  }
+
+  std::map<std::string, std::string> manifests;  // By folder: the latest.
+  std::map<std::string, Json> open_attempts;     // By hash.
+  std::set<std::string> unfinished;
+  Json files = Json::object();
+  std::vector<size_t> stamped;
+  std::vector<std::string> early_ends;
+};
+
+class Verifier {
+ public:
+  Verifier(fs::path dir, const PublicKey& key, const VerifyOptions& options)
+      : dir_(std::move(dir)), key_(key), options_(options) {}
+
+  Verification Run() {
+    const bool one_repeat = !fs::exists(fs::symlink_status(dir_ / kLedgerFile)) && fs::exists(dir_ / kManifestFile);
+    if (one_repeat ? CheckOneRepeat() : CheckRun()) FindStrangers("");
+    return std::move(result_);
+  }
+
+ private:
+  void Blame(const std::string& place, std::string cause) { result_.problems.push_back({place, std::move(cause)}); }
+
+  // False if it threw.
+  bool Try(const std::string& place, const std::function<void()>& check) try {
+    for (fs::path known = place; !known.empty(); known = known.parent_path()) expected_.insert(known);
+    check();
+    return true;
+  } catch (const std::exception& error) {
+    Blame(place, error.what());
+    return false;
+  }
+
+  void CheckFiles(const fs::path& folder, const Json& listing) {
+    for (const auto& item : listing.items()) {
+      if (!IsPlainRelativePath(item.key())) Fail("it lists a path outside its folder");
+      const fs::path place = folder / item.key();
+      ++result_.files;
+      Try(place, [&] {
+        const Fd file = OpenRegular(dir_ / place);
+        const auto size = fs::file_size(dir_ / place);
+        if (size != item.value().at("bytes"))
+          Fail("it was changed: it has {} bytes, not {}", size, item.value()["bytes"].dump());
+        if (Sha256HexOfFile(file.get()) != item.value().at("sha256"))
+          Fail("it was changed: its SHA-256 is not the signed one");
+      });
+    }
+  }
+
+  // `accept` gets the manifest's hash and, if the key signed it, its content. It throws if they are not the right ones.
+  void CheckFolder(const fs::path& folder, const std::function<void(const std::string&, const Json&)>& accept) {
+    std::string text;
+    std::string signature;
+    const bool has_text =
+        Try(folder / kManifestFile, [&] { text = ReadRegular(dir_ / folder / kManifestFile, kMaxSignedBytes); });
+    const bool has_signature = Try(folder / kManifestSignatureFile, [&] {
+      signature = ReadRegular(dir_ / folder / kManifestSignatureFile, kSignatureBytes);
+    });
+    const bool is_signed = key_.Verifies(text, signature);
+    const bool accepted = has_text && Try(folder / kManifestFile, [&] {
+                            accept(Sha256Hex(text), is_signed ? ParseJsonObject(text) : Json());
+                            const Json manifest = ParseJsonObject(text);
+                            result_.trials += manifest.at("modes").size();
+                            CheckFiles(folder, manifest.at("files"));
+                          });
+    if (!accepted) unchecked_.insert(folder);
+    if (accepted && has_signature && !is_signed)
+      Blame(folder / kManifestSignatureFile, "it was changed: it is not the manifest's signature");
+  }
+
+  bool CheckOneRepeat() {
+    if (!options_.head.empty() || !options_.tsa_ca.empty())
+      Blame(kLedgerFile, "it is missing: this is one repeat, not a run");
+    CheckFolder("", [](const std::string& /*hash*/, const Json& manifest) {
+      if (manifest.is_null()) Fail("it or its signature was changed, or it was signed with another key");
+    });
+    result_.notes.emplace_back("this is one repeat; only the run folder can show that no other was dropped");
+    return unchecked_.empty();
+  }
+
+  std::optional<Chain> ReadLedger() {
+    Chain chain(key_);
+    size_t torn = 0;
+    Fd file;
+    if (!Try(kLedgerFile, [&] { file = OpenRegular(dir_ / kLedgerFile); })) return std::nullopt;
+    try {
+      torn = chain.AcceptFile(file.get());
+    } catch (const BrokenChain& broken) {
+      Blame(fmt::format("{}:{}", kLedgerFile, broken.line), broken.what());
+      return std::nullopt;
+    }
+    const std::string next_line = fmt::format("{}:{}", kLedgerFile, chain.entries.size() + 1);
+    if (torn != 0 && !options_.allow_unfinished) Blame(next_line, "the line is cut short");
+    if (torn != 0 && options_.allow_unfinished)
+      result_.notes.push_back(next_line + " is cut short, and is not checked");
+    if (chain.entries.empty()) {
+      Blame(kLedgerFile, "it has no entry, so nothing here is signed");
+      return std::nullopt;
+    }
+    result_.head = chain.head();
+    if (!options_.head.empty() && options_.head != chain.head()) {
+      const auto later = chain.hashes.end() - std::ranges::find(chain.hashes, options_.head) - 1;
+      Blame(kLedgerFile, later < 0 ? "the pinned head is not in it: it was cut, or made anew"
+                                   : fmt::format("{} entries were added after the pinned head", later));
+    }
+    return chain;
+  }
+
+  bool CheckRun() {
+    const std::optional<Chain> chain = ReadLedger();
+    if (!chain) return false;
+    Contents contents(*chain);
+    tolerate_leftovers_ = !contents.unfinished.empty();
+    if (!contents.unfinished.empty()) {
+      constexpr const char* kCause = "a run has no last entry: it is still going, or was killed, or the ledger was cut";
+      if (options_.allow_unfinished) result_.notes.emplace_back(kCause);
+      if (!options_.allow_unfinished) Blame(kLedgerFile, fmt::format("{} (--allow-unfinished accepts that)", kCause));
+    }
+    for (const std::string& outcome : contents.early_ends)
+      result_.notes.push_back(fmt::format("a run ended early: {}", outcome));
+    CheckTrials(contents);
+    if (!contents.unfinished.empty() && chain->entries.back().at("kind") != "end") contents.files.erase("summary.json");
+    Try(kLedgerFile, [&] { CheckFiles("", contents.files); });
+    for (const size_t seq : contents.stamped) CheckStampOf(seq, *chain);
+    if (!options_.tsa_ca.empty() && std::ranges::count(contents.stamped, chain->entries.size()) == 0) {
+      Blame(kLedgerFile, "its head has no time stamp");
+    }
+    return true;
+  }
+
+  // A run can die between storing a trial and saying so. Such a manifest names the attempt, which is still open.
+  void CheckTrials(Contents& contents) {
+    std::set<std::string> folders;
+    for (const auto& entry : contents.manifests) folders.insert(entry.first);
+    for (const auto& [hash, attempt] : contents.open_attempts) {
+      const fs::path folder = FolderOf(attempt);
+      expected_.insert(folder.parent_path());
+      if (fs::exists(dir_ / folder)) folders.insert(folder);
+    }
+    for (const std::string& folder : folders) {
+      if (!IsPlainRelativePath(folder) || !fs::exists(dir_ / folder)) {
+        expected_.insert(fs::path(folder).parent_path());
+        Blame(folder, "it is missing: the ledger has a trial here");
+        continue;
+      }
+      CheckFolder(folder, [&](const std::string& hash, const Json& manifest) {
+        if (contents.manifests[folder] == hash) return;
+        if (manifest.is_null()) Fail("it was changed: it is neither signed nor the one in the ledger");
+        if (FolderOf(manifest) != folder) Fail("it was swapped: it belongs to {}", FolderOf(manifest));
+        if (contents.open_attempts.erase(manifest.at("attempt")) == 0)
+          Fail("it was swapped: the ledger has another for this trial");
+      });
+    }
+    for (const auto& [hash, attempt] : contents.open_attempts) {
+      result_.notes.push_back(fmt::format("{}, mode {}, was started and has no evidence", FolderOf(attempt),
+                                          attempt.at("mode").get<std::string>()));
+    }
+  }
+
+  void CheckStampOf(size_t seq, const Chain& chain) {
+    std::string reply;
+    if (!Try(StampFile(seq), [&] { reply = ReadRegular(dir_ / StampFile(seq), kMaxSignedBytes); })) {
+      expected_.insert(StampSignatureFile(seq));
+      return;
+    }
+    Try(StampSignatureFile(seq), [&] {
+      if (!key_.Verifies(reply, ReadRegular(dir_ / StampSignatureFile(seq), kSignatureBytes)))
+        Fail("it or {} was changed", StampFile(seq));
+    });
+    const bool of_head = seq == chain.entries.size();
+    Try(StampFile(seq), [&] {
+      const std::string time = CheckStamp(reply, chain.hashes.at(seq - 1), of_head ? options_.tsa_ca : "");
+      if (of_head && !options_.tsa_ca.empty()) result_.stamped_at = time;
+      if (of_head && options_.tsa_ca.empty())
+        result_.notes.push_back(fmt::format("a time stamp claims {}; --tsa-ca checks its authority", time));
+    });
+  }
+
+  // What a run leaves when it is killed, or has not ended yet.
+  bool IsLeftover(const fs::path& place) const {
+    const std::string name = place.filename();
+    const bool on_top =
+        !place.has_parent_path() &&
+        (name == ".holds" || name == "summary.json" || name == "pass-at-k.json" || name.starts_with("stamp-") ||
+         (name.starts_with("ledger-") && name.find(".sqlite") != std::string::npos));
+    return tolerate_leftovers_ && (on_top || name.starts_with(kDraftPrefix));
+  }
+
+  void FindStrangers(const fs::path& folder) {
+    std::error_code error;
+    const std::set<fs::directory_entry> items(fs::directory_iterator(dir_ / folder, error), fs::directory_iterator());
+    if (error) Blame(folder.empty() ? "." : folder, error.message());
+    for (const fs::directory_entry& item : items) {
+      const fs::path place = folder / item.path().filename();
+      if (expected_.contains(place)) {
+        if (item.is_symlink() && item.is_directory(error)) Blame(place, "it is a link, not a folder");
+        if (!item.is_symlink() && item.is_directory() && !unchecked_.contains(place)) FindStrangers(place);
+      } else if (IsLeftover(place)) {
+        result_.notes.push_back(fmt::format("{} is an unfinished run's, and is not checked", place.native()));
+      } else {
+        Blame(place, "it was added: nothing signed lists it");
+      }
+    }
+  }
+
+  fs::path dir_;
+  const PublicKey& key_;
+  const VerifyOptions& options_;
+  Verification result_;
+  std::set<fs::path> expected_;
+  std::set<fs::path> unchecked_;  // Folders whose manifest says nothing that can be trusted.
+  bool tolerate_leftovers_ = false;
+};
+
+}  // namespace
+
+Verification Verify(const fs::path& dir, const PublicKey& key, const VerifyOptions& options) {
+  return Verifier(dir, key, options).Run();
+}
+
+}  // namespace proctor
