@@ -46,9 +46,9 @@ add_library(proctor_audit STATIC
 target_link_libraries(proctor_audit PUBLIC proctor_audit_readers proctor_trials)
 
 add_executable(proctor
-  cli/audit.cc cli/audit_policy.cc cli/completions.cc cli/console.cc cli/doctor.cc cli/hold.cc cli/holds.cc cli/import.cc
-  cli/main.cc cli/model_flags.cc cli/options.cc cli/plan.cc cli/progress.cc cli/relay.cc cli/report.cc cli/run.cc
-  cli/run_loop.cc cli/summary.cc cli/table.cc cli/validate.cc cli/verify.cc)
+  cli/audit.cc cli/audit_policy.cc cli/command_line.cc cli/completions.cc cli/console.cc cli/doctor.cc cli/hold.cc
+  cli/holds.cc cli/import.cc cli/main.cc cli/model_flags.cc cli/options.cc cli/plan.cc cli/progress.cc cli/relay.cc
+  cli/report.cc cli/run.cc cli/run_loop.cc cli/summary.cc cli/table.cc cli/validate.cc cli/verify.cc)
 target_link_libraries(proctor PRIVATE proctor_audit proctor_datasets proctor_report CLI11::CLI11)
 
 # None of these has a hot loop, and they are a third of the build.

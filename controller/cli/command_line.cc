@@ -1,0 +1,245 @@
+#include "controller/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "controller/cli/model_flags.h"
+#include "controller/datasets/completions.h"
+
+namespace proctor {
+namespace {
+
+void AddPackagesFlag(CLI::App& command, Options& options) {
+  const auto read = [&options](const std::string& list) {
+    options.backend.packages.clear();
+    for (const std::string& name : Split(list, ',')) {
+      if (name.empty()) continue;
+      if (!IsPackageName(name)) Reject("--packages: '{}' is not a Debian package name", name);
+      options.backend.packages.insert(name);
+    }
+  };
+  command.add_option_function<std::string>("--packages", read, "Further Debian packages in the guest image")
+      ->type_name("A,B")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->delimiter(',');
+}
+
+void AddMachineFlags(CLI::App& command, Options& options) {
+  command.add_option("--backend", options.backend.name, "qemu: a VM, without root; local: this kernel, as root")
+      ->check(CLI::IsMember({"qemu", "local"}));
+  command.add_option("--accel", options.backend.accel, "KVM, emulation (tcg), or whichever works")
+      ->check(CLI::IsMember({"auto", "kvm", "tcg"}));
+  AddPackagesFlag(command, options);
+  command.add_flag("--json", options.json, "Print JSON in place of a table");
+}
+
+void AddTimeScaleFlag(CLI::App& command, Options& options) {
+  command.add_option("--time-scale", options.time_scale, "Multiply the tasks' time limits")
+      ->check(CLI::Range(kMinTimeScale, kMaxTimeScale));
+}
+
+CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* description, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
+  AddMachineFlags(command, options);
+  command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials");
+  command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
+  command.add_option("--signing-key", options.signing_key, "An Ed25519 key, in place of your own")->type_name("FILE");
+  command.add_option("--tsa", options.tsa, "An RFC 3161 authority, to stamp the ledger's head")->type_name("URL");
+  command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
+  AddTimeScaleFlag(command, options);
+  command.add_option("--policy", options.policy, "The agent's policy, in place of the shipped one")->type_name("FILE");
+  command.add_option("--runner-policy", options.runner_policy, "The same for submissions")->type_name("FILE");
+  command.add_option("--events", options.events, "Append each tripwire's event to this file, as a JSON line")
+      ->type_name("FILE");
+  command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
+  return command;
+}
+
+void AddRunCommand(CLI::App& app, Options& options) {
+  CLI::App& run = AddTrialCommand(app, "run", "Run an agent on tasks and grade it", options);
+  CLI::Option* named =
+      run.add_option("--agent", options.agent, "shell, actions, oracle, nop or cmd:SHELL LINE")->type_name("NAME");
+  run.add_option_function<std::string>(
+         "--agent-cmd", [&](const std::string& line) { options.agent = "cmd:" + line; },
+         "A bash line to run as the agent")
+      ->type_name("LINE")
+      ->excludes(named);
+  run.add_option("--mode", options.modes, "One of several agents to compare")
+      ->type_name("LABEL=AGENT")
+      ->allow_extra_args(false)
+      ->excludes(named, "--agent-cmd");
+  run.add_option("--agent-dir", options.agent_dir, "A folder for that line, read-only at /agent")->type_name("DIR");
+  AddRunModelFlags(run, options.model);
+}
+
+void AddGradeCommand(CLI::App& app, Options& options) {
+  CLI::App& grade =
+      AddTrialCommand(app, "grade", "Grade a folder of changes, a stored bundle, or completions", options);
+  CLI::Option* folder =
+      grade.add_option("--submission,--bundle", options.submission, "The folder, or the bundle")->type_name("PATH");
+  CLI::Option* file = grade.add_option("--completions", options.completions, "JSON Lines with task_id and completion")
+                          ->type_name("FILE")
+                          ->excludes(folder)
+                          ->excludes("--repeat");
+  grade.add_option("--pass-at", options.pass_at, "The k of pass@k; the default is 1, 10 and 100")
+      ->type_name("K,K")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(size_t{1}, kMaxCompletions))
+      ->needs(file);
+  AddRunModelFlags(grade, options.model);  // So that one set of flags does for both. No model is called.
+}
+
+void AddImportCommand(CLI::App& app, Options& options) {
+  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into tasks, or a seccomp profile into a policy")
+                          ->require_subcommand(1);
+  CLI::App* humaneval = import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
+  CLI::App* evalplus = import.add_subcommand("evalplus", "From HumanEval+; its solutions are run in a sandbox");
+  for (CLI::App* command : {humaneval, evalplus}) {
+    command->add_option("FILE", options.dataset, "The dataset")->required();
+    command->add_option("--out", options.out, "The folder for the tasks")->type_name("DIR")->required();
+  }
+  AddMachineFlags(*evalplus, options);
+  AddTimeScaleFlag(*evalplus, options);
+  CLI::App* seccomp = import.add_subcommand("seccomp", "From an OCI or Docker seccomp profile");
+  seccomp->add_option("FILE", options.dataset, "The profile")->required();
+  seccomp->add_option("--out", options.out, "The new policy; the default is standard output")->type_name("FILE");
+  seccomp->add_option("--extends", options.policy, "Where the rest comes from; the default is agent")
+      ->check(CLI::IsMember(ShippedPolicyNames()));
+}
+
+void AddHoldCommand(CLI::App& app, Options& options) {
+  CLI::App& hold = *app.add_subcommand("hold", "Decide on an agent that a tripwire has frozen")->require_subcommand(1);
+  CLI::App* list = hold.add_subcommand("list", "Show what is on hold, and why");
+  CLI::App* resume = hold.add_subcommand("resume", "Let the agent go on");
+  CLI::App* end = hold.add_subcommand("end", "Halt the trial, with a score of 0");
+  for (CLI::App* command : {list, resume, end}) command->add_option("RUN", options.run, "The run folder")->required();
+  for (CLI::App* command : {resume, end}) command->add_option("ID", options.hold, "Which hold, if there are several");
+  list->add_flag("--json", options.json, "Print JSON in place of a table");
+}
+
+void AddAuditCommand(CLI::App& app, Options& options) {
+  CLI::App& audit = *app.add_subcommand("audit", "Score a policy, or the systemd units of an existing sandbox");
+  AuditOptions& asked = options.audit;
+  audit
+      .add_option("POLICY|UNIT", asked.subjects,
+                  "agent, runner, scorer or a file; or AGENT.service [GRADER.service [RUNNER.service]]")
+      ->required();
+  CLI::Option* threshold =
+      audit.add_option("--threshold", asked.threshold, "Exit 1 if ten times the exposure is more than this")
+          ->check(CLI::Range(0, 100));
+  audit.add_flag("--strict", asked.strict, "Exit 1 if a unit has any finding");
+  CLI::Option* live =
+      audit.add_flag("--live", asked.live, "Start the sandbox, and compare what probes meet with the claims");
+  CLI::Option* unit =
+      audit.add_flag("--export-unit", asked.export_unit, "Print the nearest systemd unit")->excludes(live, threshold);
+  audit.add_flag("--resolve", asked.resolve, "Print the policy with 'extends' written out")
+      ->excludes(live, threshold, unit);
+  AddMachineFlags(audit, options);
+  AddTimeScaleFlag(audit, options);
+}
+
+void AddEvidenceCommands(CLI::App& app, Options& options) {
+  CLI::App* verify = app.add_subcommand("verify", "Check a run's signatures, files and ledger, offline");
+  CLI::App* report = app.add_subcommand("report", "Write a run as one HTML page, and as CSV");
+  for (CLI::App* command : {verify, report}) {
+    command->add_option("RUN", options.run, "The run folder")->required();
+    command->add_option("--pubkey", options.pubkey, "The signer's public key; the default is your own")
+        ->type_name("FILE");
+  }
+  const auto is_hash = [](const std::string& word) {
+    return word.size() == 64 && word.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos
+               ? ""
+               : "expected 64 hexadecimal digits";
+  };
+  verify->add_option("--head", options.verify.head, "The head that was pinned when the run ended")
+      ->type_name("HASH")
+      ->check(is_hash);
+  verify->add_option("--tsa-ca", options.verify.tsa_ca, "Require a time stamp that these certificates vouch for")
+      ->type_name("FILE");
+  verify->add_flag("--allow-unfinished", options.verify.allow_unfinished,
+                   "Accept a run that was killed, or is still going");
+  verify->add_flag("--json", options.json, "Print JSON in place of text");
+  report->add_option("--out", options.out, "The page; the default is RUN.html")->type_name("FILE");
+  report->add_option("--csv", options.csv, "The table; the default is beside the page")->type_name("FILE");
+  report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
+  app.add_subcommand("keygen", "Make a signing key")
+      ->add_option("--out", options.out, "It also writes FILE.pub")
+      ->type_name("FILE")
+      ->required();
+}
+
+// CLI11 would report the missing options first, and say nothing of what was meant.
+void RejectUnknownWords(const CLI::App& command) {
+  for (const CLI::App* chosen : command.get_subcommands()) RejectUnknownWords(*chosen);
+  for (const std::string& word : command.remaining()) {
+    if (word == "--") continue;
+    std::vector<std::string> known;
+    if (word.starts_with('-')) {
+      for (const CLI::Option* option : command.get_options()) {
+        if (option->nonpositional()) known.push_back(option->get_name());
+      }
+    } else {
+      for (const CLI::App* other : command.get_subcommands({})) known.push_back(other->get_name());
+    }
+    Reject("unknown {} '{}'{}",
+           word.starts_with('-') ? "option"
+           : known.empty()       ? "argument"
+                                 : "command",
+           word, Suggest(word, known));
+  }
+}
+
+// An unset shell variable must not turn a check off.
+void RejectEmptyValues(const CLI::App& command) {
+  for (const CLI::App* chosen : command.get_subcommands()) RejectEmptyValues(*chosen);
+  for (const char* name : {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy"}) {
+    const CLI::Option* option = command.get_option_no_throw(name);
+    if (option != nullptr && std::ranges::count(option->results(), "") != 0) Reject("{} is empty", name);
+  }
+}
+
+void AddCommands(CLI::App& app, Options& options) {
+  AddRunCommand(app, options);
+  AddGradeCommand(app, options);
+  AddRelayFlags(*app.add_subcommand("relay", "Run a shared relay, which holds a key and a budget"), options.model);
+  AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
+  AddEvidenceCommands(app, options);
+  AddAuditCommand(app, options);
+  AddHoldCommand(app, options);
+  AddImportCommand(app, options);
+  CLI::App& image = *app.add_subcommand("image", "Manage the guest image")->require_subcommand(1);
+  CLI::App& build = *image.add_subcommand("build", "Build the guest image, unless it is cached");
+  AddPackagesFlag(build, options);
+  build.add_flag("--refresh", options.refresh, "Bootstrap again, for Debian's updates");
+  build.add_flag("--json", options.json, "Print JSON in place of a table");
+  AddMachineFlags(*app.add_subcommand("doctor", "Check that this machine can run trials"), options);
+}
+
+}  // namespace
+
+std::string ParseCommandLine(int argc, char** argv, Options& options) {
+  CLI::App app("Runs an untrusted agent in a VM with no network card, and grades it where it cannot cheat.", "proctor");
+  app.set_version_flag("--version", fmt::format("proctor {}", kVersion));
+  app.require_subcommand(1);
+  AddCommands(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& success) {
+    app.exit(success);
+    return "";
+  } catch (const CLI::ParseError& error) {
+    RejectUnknownWords(app);
+    Reject("{} (see --help)", error.what());
+  }
+  RejectEmptyValues(app);
+  if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
+  const CLI::App* command = app.get_subcommands().at(0);
+  const std::vector<CLI::App*> below = command->get_subcommands();
+  return command->get_name() + (below.empty() ? "" : " " + below[0]->get_name());
+}
+
+}  // namespace proctor
