@@ -42,6 +42,8 @@ Json ImageHashes(const Image& image) {
 Json ProgramHashes() {
   Json helpers;
   for (const fs::directory_entry& item : fs::recursive_directory_iterator(HelpersDir())) {
+    // A build that changes nothing still writes the bytecode anew, under passing names.
+    if (item.path().filename().native().find(".pyc.") != std::string::npos) continue;
     if (item.is_regular_file()) helpers[item.path().lexically_relative(HelpersDir())] = HashOfFile(item);
   }
   return {{"proctord", HashOfFile(InstallPrefix() / "bin/proctord")}, {"helpers", Sha256Hex(DumpJson(helpers))}};

@@ -19,6 +19,7 @@ def start(tmp_path, backend):
         [*command, "--out", "run", "--json"], cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True
     )
     assert json.loads(process.stdout.readline())["task"] == "1-quick"
+    wait_until(lambda: (tmp_path / "run/ledger.jsonl").read_text().count("\n") == 4)
     if backend == "local":
         wait_until(lambda: [name(pid) for pid in descendants(process.pid)].count("sleep") == 2)
     return process
