@@ -191,8 +191,16 @@ class Verifier {
         if (contents.manifests[folder] == hash) return;
         if (manifest.is_null()) Fail("it was changed: it is neither signed nor the one in the ledger");
         if (FolderOf(manifest) != folder) Fail("it was swapped: it belongs to {}", FolderOf(manifest));
-        if (contents.open_attempts.erase(manifest.at("attempt")) == 0)
+        const auto attempt = contents.open_attempts.find(manifest.at("attempt"));
+        if (attempt == contents.open_attempts.end() || FolderOf(attempt->second) != folder) {
           Fail("it was swapped: the ledger has another for this trial");
+        }
+        // The key's holder could have made it at any time since.
+        if (!options_.head.empty() || !options_.tsa_ca.empty())
+          Fail("it never entered the ledger, so the head does not cover it");
+        if (!options_.allow_unfinished) Fail("it never entered the ledger (--allow-unfinished accepts that)");
+        result_.notes.push_back(folder + " is signed, but never entered the ledger");
+        contents.open_attempts.erase(attempt);
       });
     }
     for (const auto& [hash, attempt] : contents.open_attempts) {

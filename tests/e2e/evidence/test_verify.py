@@ -122,6 +122,18 @@ def test_the_keys_holder_can_make_a_run_anew_but_not_its_head_or_stamp(original,
     assert "no time stamp" in problems(tmp_path / "run", "--tsa-ca", original / "ca.pem")["ledger.jsonl"]
 
 
+def test_the_keys_holder_cannot_hang_a_new_trial_on_an_attempt_that_was_left_open(copy, own_key):
+    lines = (copy / "ledger.jsonl").read_text().splitlines(keepends=True)
+    write(copy, {"ledger.jsonl": "".join(lines[:8])})
+    head = hashlib.sha256(lines[7].strip().encode()).hexdigest()
+    assert "t/2 is signed, but never entered the ledger" in verify(copy, "--allow-unfinished")["notes"]
+    assert "does not cover it" in problems(copy, "--allow-unfinished", "--head", head)["t/2/manifest.json"]
+    manifest = copy / "t/1/manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"attempt": head}))
+    openssl(copy / "t/1", f"pkeyutl -sign -rawin -inkey {own_key} -in manifest.json -out manifest.sig")
+    assert list(problems(copy, "--allow-unfinished")) == ["t/1/manifest.json"]
+
+
 def test_a_stamp_of_another_head_or_authority_fails(original, copy, own_key, tmp_path):
     with authority(tmp_path) as url:
         run(original / "t", tmp_path / "other", "--agent", "oracle", "--tsa", url)
