@@ -15,7 +15,7 @@ sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e
 
 from browser import chromium, show
 from harness import ROOT, proctor
-from runs import replay, run
+from run_folders import replay, run
 
 TRIALS = 1000
 PAINTED = "requestAnimationFrame(() => setTimeout(arguments[0]))"

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import BIN, read_if_there, simple_task
-from runs import files_in, run, verify
+from run_folders import files_in, run, verify
 
 FLAGS = ["--mode", "a=oracle", "--mode", "b=nop", "--backend", "local", "--json"]
 SHARED = ["actions.json", "execution-traces.json", "independent-tests.json", "run-summary.json", "usage.json"]

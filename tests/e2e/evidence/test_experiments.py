@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness import BIN, ROOT, jsonl, proctor, simple_task, write
-from runs import SOLVE, entries, replay, run, verify
+from run_folders import SOLVE, entries, replay, run, verify
 
 T_QUANTILES = {2: 4.302653, 3: 3.182446}  # From tables, by degrees of freedom.
 

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 from harness import ROOT, jsonl, proctor, simple_task, write
-from runs import SOLVE, replay, run, verify
+from run_folders import SOLVE, replay, run, verify
 
 SAMPLE = ROOT / "tests/formats/1"
 SCHEMAS = {path.name.split(".")[0]: json.loads(path.read_text()) for path in (ROOT / "schemas").iterdir()}

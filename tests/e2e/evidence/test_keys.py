@@ -4,7 +4,7 @@ import re
 import pytest
 from authority import openssl
 from harness import proctor, simple_task, write
-from runs import entries, problems, run, verify
+from run_folders import entries, problems, run, verify
 
 
 def test_a_key_is_made_on_first_use_and_others_need_its_public_half(tmp_path):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from browser import chromium, open_all, show
 from harness import jsonl, proctor, pytest_task, simple_task, write
-from runs import SOLVE, replay, run
+from run_folders import SOLVE, replay, run
 
 MARKUP = "</pre></details><script>document.title='taken'</script><img src=x onerror=alert(1)><h6>\"'&amp;"
 NASTY = f"{MARKUP}\x1b[2J\x1b]0;title\x07\u202e"

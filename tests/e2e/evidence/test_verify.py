@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from authority import authority, openssl
 from harness import BIN, ROOT, proctor, simple_task, write
-from runs import SOLVE, entries, files_in, problems, replay, run, verify
+from run_folders import SOLVE, entries, files_in, problems, replay, run, verify
 
 MODES = ["--mode", "a=nop", "--mode", "b=shell"]
 
