@@ -4,35 +4,45 @@ find_package(CURL 7.83 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_path(DTL_HEADERS dtl/dtl.hpp REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(ISOFS REQUIRED IMPORTED_TARGET libisofs-1)
 
 add_library(proctor_tasks STATIC tasks/check.cc tasks/policies.cc tasks/task.cc tasks/toml_config.cc tasks/tree.cc)
 target_link_libraries(proctor_tasks PUBLIC proctor_values PRIVATE tomlplusplus::tomlplusplus)
 
-add_library(proctor_image STATIC image/agent_folder.cc image/cache.cc image/image.cc)
-target_link_libraries(proctor_image PUBLIC proctor_tasks proctor_host_shim)
+# A library of every source file in the folders.
+function(proctor_library name)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${name} STATIC ${sources})
+endfunction()
 
-add_library(proctor_trials STATIC
-  model/access.cc model/prices.cc
-  trials/agent.cc trials/backend.cc trials/errand.cc trials/exposure.cc trials/fingerprint.cc trials/grading.cc
-  trials/leaks.cc trials/mutants.cc trials/submission.cc trials/supervision.cc trials/transfer.cc trials/trial.cc
-  trials/watch.cc)
-target_link_libraries(proctor_trials PUBLIC proctor_image)
+proctor_library(proctor_image image)
+target_link_libraries(proctor_image PUBLIC proctor_tasks proctor_host_shim PRIVATE PkgConfig::ISOFS)
+
+proctor_library(proctor_proxmox proxmox)
+target_link_libraries(proctor_proxmox PUBLIC proctor_image proctor_proxmox_client proctor_seal)
+
+proctor_library(proctor_backends backends)
+target_link_libraries(proctor_backends PUBLIC proctor_proxmox)
+
+proctor_library(proctor_slurm slurm)
+target_link_libraries(proctor_slurm PUBLIC proctor_backends PRIVATE OpenSSL::SSL)
+
+proctor_library(proctor_trials model trials)
+target_link_libraries(proctor_trials PUBLIC proctor_backends)
 
 add_library(proctor_datasets STATIC datasets/completions.cc datasets/dataset.cc datasets/evalplus.cc datasets/humaneval.cc)
 target_link_libraries(proctor_datasets PUBLIC proctor_trials PRIVATE ZLIB::ZLIB)
 
 # All that `verify` rests on. It knows nothing of tasks or trials.
-add_library(proctor_seal STATIC seal/durable.cc seal/keys.cc seal/ledger.cc seal/stamp.cc seal/verify.cc)
+proctor_library(proctor_seal seal)
 target_link_libraries(proctor_seal PUBLIC proctor_common PRIVATE CURL::libcurl OpenSSL::Crypto)
 
-add_library(proctor_evidence STATIC
-  evidence/bundle.cc evidence/bytes.cc evidence/comparison.cc evidence/describe.cc evidence/diff.cc evidence/folder.cc
-  evidence/model_records.cc evidence/provenance.cc evidence/records.cc evidence/run_record.cc)
+proctor_library(proctor_evidence evidence)
 target_include_directories(proctor_evidence SYSTEM PRIVATE ${BOOST_HEADERS} ${DTL_HEADERS})
 target_link_libraries(proctor_evidence PUBLIC proctor_seal proctor_trials)
 
-add_library(proctor_report STATIC
-  report/chart.cc report/csv.cc report/markup.cc report/page.cc report/stored.cc report/timeline.cc report/trial_page.cc)
+proctor_library(proctor_report report)
 target_link_libraries(proctor_report PUBLIC proctor_evidence)
 proctor_stage(share/proctor/report report/report.css)
 
@@ -45,15 +55,14 @@ add_library(proctor_audit STATIC
   audit/checks.cc audit/export_unit.cc audit/guarantees.cc audit/inside.cc audit/lab.cc audit/live.cc audit/unit.cc)
 target_link_libraries(proctor_audit PUBLIC proctor_audit_readers proctor_trials)
 
-add_executable(proctor
-  cli/audit.cc cli/audit_policy.cc cli/command_line.cc cli/completions.cc cli/console.cc cli/doctor.cc cli/hold.cc
-  cli/holds.cc cli/import.cc cli/main.cc cli/model_flags.cc cli/options.cc cli/plan.cc cli/progress.cc cli/relay.cc
-  cli/report.cc cli/run.cc cli/run_loop.cc cli/summary.cc cli/table.cc cli/validate.cc cli/verify.cc)
-target_link_libraries(proctor PRIVATE proctor_audit proctor_datasets proctor_report CLI11::CLI11)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(proctor ${sources})
+target_link_libraries(proctor PRIVATE proctor_audit proctor_datasets proctor_report proctor_slurm CLI11::CLI11)
 
-# None of these has a hot loop, and they are a third of the build.
+# None of these has a hot loop, and they are half of the build.
 if(NOT CMAKE_BUILD_TYPE AND NOT PROCTOR_SANITIZE AND NOT PROCTOR_FUZZ)
-  foreach(target IN ITEMS proctor proctor_audit proctor_audit_readers proctor_report)
+  foreach(target IN ITEMS proctor proctor_audit proctor_audit_readers proctor_backends proctor_datasets proctor_image
+                          proctor_proxmox proctor_report proctor_slurm)
     target_compile_options(${target} PRIVATE -Og)
   endforeach()
 endif()

@@ -1,4 +1,5 @@
 find_package(CURL 7.83 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(SQLite3 3.35 REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -7,7 +8,11 @@ add_library(proctor_relay_terms STATIC relay/money.cc relay/secret.cc)
 target_link_libraries(proctor_relay_terms PUBLIC proctor_common)
 
 add_library(proctor_host_shim STATIC interrupt.cc local.cc process.cc qemu.cc qga.cc relay_client.cc session.cc)
-target_link_libraries(proctor_host_shim PUBLIC proctor_relay_terms proctor_http)
+target_link_libraries(proctor_host_shim PUBLIC proctor_relay_terms proctor_http Threads::Threads)
+
+file(GLOB sources CONFIGURE_DEPENDS proxmox/*.cc)
+add_library(proctor_proxmox_client STATIC ${sources})
+target_link_libraries(proctor_proxmox_client PUBLIC proctor_host_shim PRIVATE CURL::libcurl OpenSSL::SSL)
 
 # The parts of the relay that read what an agent or a provider wrote. They are fuzzed.
 add_library(proctor_relay_filter STATIC

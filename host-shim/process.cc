@@ -20,21 +20,21 @@ namespace proctor {
 namespace {
 
 constexpr size_t kTailBytes = 4096;
-constexpr int kFirstUnshared = 4;
 
-[[noreturn]] void BecomeChild(const char* path, char** argv, char** environment, std::array<int, kFirstUnshared> fds,
+[[noreturn]] void BecomeChild(const char* path, char** argv, char** environment, std::span<int> fds,
                               [[maybe_unused]] int stop_signal, pid_t parent) {
 #ifdef __linux__
   if (::prctl(PR_SET_PDEATHSIG, stop_signal) != 0) ::_exit(127);
 #endif
   if (::getppid() != parent || ::setsid() < 0) ::_exit(127);
   std::signal(SIGPIPE, SIG_DFL);
-  for (int& fd : fds) fd = ::fcntl(fd, F_DUPFD_CLOEXEC, kFirstUnshared);
+  const int first_unshared = static_cast<int>(fds.size());
+  for (int& fd : fds) fd = ::fcntl(fd, F_DUPFD_CLOEXEC, first_unshared);
   for (size_t i = 0; i < fds.size(); ++i) {
-    if (::dup2(fds.at(i), static_cast<int>(i)) < 0) ::_exit(127);
+    if (::dup2(fds[i], static_cast<int>(i)) < 0) ::_exit(127);
   }
 #ifdef __linux__
-  ::close_range(kFirstUnshared, ~0U, 0);  // Whatever our own caller leaked to us.
+  ::close_range(static_cast<unsigned>(first_unshared), ~0U, 0);  // Whatever our own caller leaked to us.
 #endif
   ::execve(path, argv, environment);
   std::perror(path);
@@ -62,12 +62,12 @@ Process::Process(const std::vector<std::string>& argv, const Options& options) :
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   const Fd null = Open("/dev/null", O_RDONLY);
   Pipe output = MakePipe();
+  std::vector<int> fds = {options.input >= 0 ? options.input : null.get(), output.write.get(), output.write.get()};
+  fds.insert(fds.end(), options.shared.begin(), options.shared.end());
   const pid_t parent = ::getpid();
   pid_ = Check(::fork(), "start", argv[0]);
   if (pid_ == 0) {
-    BecomeChild(path->c_str(), pointers.data(), options.inherit_environment ? environ : &pointers.back(),
-                {options.input >= 0 ? options.input : null.get(), output.write.get(), output.write.get(),
-                 options.shared >= 0 ? options.shared : null.get()},
+    BecomeChild(path->c_str(), pointers.data(), options.inherit_environment ? environ : &pointers.back(), fds,
                 stop_signal_, parent);
   }
   output_ = std::move(output.read);
@@ -106,6 +106,16 @@ int Process::Reap() noexcept {
   }
   pid_ = -1;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+std::string RunProgram(const std::vector<std::string>& argv, const Process::Options& options) {
+  std::string printed;
+  Process process(argv, options);
+  if (process.Wait([&](const std::string& text) { printed += text; }) != 0) {
+    Fail("{} failed: {}", std::filesystem::path(argv[0]).filename().native(),
+         Printable(Join(Split(TrimRight(process.output_tail()), '\n'), " | ")));
+  }
+  return printed;
 }
 
 }  // namespace proctor

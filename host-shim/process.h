@@ -20,8 +20,8 @@ std::optional<std::filesystem::path> FindProgram(const std::string& name);
 class Process {
  public:
   struct Options {
-    int input = -1;   // Its standard input; otherwise /dev/null.
-    int shared = -1;  // Its descriptor 3.
+    int input = -1;                // Its standard input; otherwise /dev/null.
+    std::vector<int> shared = {};  // Its descriptors from 3 on.
     bool inherit_environment = false;
     int stop_signal = SIGKILL;
   };
@@ -49,5 +49,8 @@ class Process {
   Fd output_;
   std::string tail_;
 };
+
+// Runs a program to its end. Returns what it printed, or throws the end of that if it fails.
+std::string RunProgram(const std::vector<std::string>& argv, const Process::Options& options = {});
 
 }  // namespace proctor

@@ -57,7 +57,7 @@ std::vector<std::string> QemuCommand(const VmConfig& config) {
 QemuMachine::QemuMachine(const VmConfig& config) : QemuMachine(config, MakeSocketPair(SOCK_STREAM)) {}
 
 QemuMachine::QemuMachine(const VmConfig& config, std::pair<Fd, Fd> ends)
-    : qemu_(QemuCommand(config), {.shared = ends.second.get()}),
+    : qemu_(QemuCommand(config), {.shared = {ends.second.get()}}),
       agent_(std::move(ends.first), [this] { WatchConsole(); }) {
   ends.second.Close();
   const double deadline = Now() + (config.kvm ? kKvmBootSec : kEmulatedBootSec);
@@ -72,7 +72,7 @@ QemuMachine::QemuMachine(const VmConfig& config, std::pair<Fd, Fd> ends)
 void QemuMachine::AwaitSupervisor(double deadline) {
   for (;;) {
     try {
-      agent_.ReadFile(MailboxFile(kToHostFile), kMaxFrameText);
+      agent_.ReadFile(MailboxFile(kToHostFile), kMaxCollectedText);
       return;
     } catch (const QgaRefusal&) {
       if (Now() > deadline) Fail("proctord did not start");
@@ -94,7 +94,7 @@ std::optional<std::string> QemuMachine::Collect(std::vector<pollfd> also) try {
     pause_ms_ = 0;
     return std::nullopt;
   }
-  std::string frame = agent_.ReadFile(MailboxFile(kToHostFile), kMaxFrameText);
+  std::string frame = agent_.ReadFile(MailboxFile(kToHostFile), kMaxCollectedText);
   pause_ms_ = frame == last_frame_ ? std::min(pause_ms_ * 3 / 2 + 1, kLongestPauseMs) : 0;
   last_frame_ = frame;
   return frame;

@@ -37,7 +37,7 @@ class QemuMachine final : public Machine {
 
   void Deliver(std::string_view frame) override;
   std::optional<std::string> Collect(std::vector<pollfd> also) override;
-  std::vector<std::string> Configuration() const override;
+  std::vector<std::string> Configuration() const;
 
   QgaClient& agent() { return agent_; }
 

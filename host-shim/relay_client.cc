@@ -43,10 +43,11 @@ void RelayClient::Start() {
   Pipe secret = MakePipe();
   WriteAll(secret.write.get(), secret_, "the relay's secret");
   secret.write.Close();
-  process_ = std::make_unique<Process>(
-      std::vector<std::string>{RelayProgram(), DumpJson(own_.value())},
-      Process::Options{
-          .input = secret.read.get(), .shared = listener_.get(), .inherit_environment = true, .stop_signal = SIGTERM});
+  process_ = std::make_unique<Process>(std::vector<std::string>{RelayProgram(), DumpJson(own_.value())},
+                                       Process::Options{.input = secret.read.get(),
+                                                        .shared = {listener_.get()},
+                                                        .inherit_environment = true,
+                                                        .stop_signal = SIGTERM});
 }
 
 void RelayClient::Revive() {

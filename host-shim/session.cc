@@ -3,29 +3,39 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "host-shim/interrupt.h"
 
 namespace proctor {
 namespace {
 
 constexpr double kPreflightSec = 120;
+constexpr double kMediumSec = 3600;  // Installing packages under emulation.
 constexpr double kRetransmitSec = 2;
+constexpr size_t kSeedBytes = 32;
 
 }  // namespace
 
-Session::Session(std::unique_ptr<Machine> machine, bool expect_no_network) : machine_(std::move(machine)) {
+Session::Session(std::shared_ptr<Machine> machine, Greeting greeting, double max_outage_sec)
+    : machine_(std::move(machine)), greeting_(std::move(greeting)), max_outage_sec_(max_outage_sec) {
   BeginStage("the preflight", kPreflightSec);
+  if (greeting_.restored) Send({"renew", {{"unix_ms", UnixMilliseconds()}}, RandomHex(kSeedBytes)});
   Send({"hello"});
   const Message ready = Expect("ready");
   if (ready.fields.at("protocol") != kProtocolVersion) Fail("the machine's proctord is from another release");
   facts_ = ready.fields.get<MachineFacts>();
-  if (expect_no_network && facts_.interfaces != std::vector<std::string>{"lo"}) {
+  if (greeting_.is_vm && facts_.interfaces != std::vector<std::string>{"lo"}) {
     Fail("the guest must have no network card, but it has: {}", Printable(Join(facts_.interfaces, ", "), 200));
   }
+  if (greeting_.medium.empty()) return;
+  BeginStage("checking its medium and installing packages", kMediumSec);
+  Send({"medium", Json::object(), greeting_.medium});
+  Expect("mounted");
 }
 
 void Session::BeginStage(std::string name, double seconds) {
   stage_ = std::move(name);
   deadline_ = Now() + seconds;
+  forgivable_sec_ = seconds + max_outage_sec_;
 }
 
 void Session::Send(const Message& message) {
@@ -63,12 +73,30 @@ std::optional<Message> Session::Take() {
 void Session::Pump(std::vector<pollfd> also) {
   if (Now() > deadline_) Fail("the machine did not finish {} in time", stage_);
   if (Now() >= next_retransmit_) link_.Retransmit();
-  if (link_.HasNews()) {
-    machine_->Deliver(link_.CurrentFrame());
-    link_.MarkSent();
-    next_retransmit_ = Now() + kRetransmitSec;
+  const double began = Now();
+  try {
+    if (link_.HasNews()) {
+      machine_->Deliver(link_.CurrentFrame());
+      link_.MarkSent();
+      next_retransmit_ = Now() + kRetransmitSec;
+    }
+    if (const std::optional<std::string> frame = machine_->Collect(std::move(also))) {
+      link_.Accept(*frame);
+      longest_outage_sec_ = std::max(longest_outage_sec_, outage_sec_ + Now() - began);
+      outage_sec_ = 0;
+    }
+  } catch (const CarrierDown& fault) {
+    SitOut(fault, began);
   }
-  if (const std::optional<std::string> frame = machine_->Collect(std::move(also))) link_.Accept(*frame);
+}
+
+void Session::SitOut(const CarrierDown& fault, double since) {
+  WaitFor({}, static_cast<int>(std::min(outage_sec_ / 4, 1.0) * 1000));
+  const double lost = Now() - since;
+  outage_sec_ += lost;
+  if (outage_sec_ > max_outage_sec_) Fail("the machine was out of reach for {:.0f} s: {}", outage_sec_, fault.what());
+  deadline_ += std::min(lost, forgivable_sec_);
+  forgivable_sec_ -= std::min(lost, forgivable_sec_);
 }
 
 }  // namespace proctor

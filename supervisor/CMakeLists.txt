@@ -9,7 +9,7 @@ add_library(proctor_supervisor STATIC
   tripwires/steal_network.cc)
 target_link_libraries(proctor_supervisor PUBLIC proctor_common PkgConfig::CONFINEMENT)
 
-add_executable(proctord main.cc
+add_executable(proctord main.cc guest/medium.cc guest/renew.cc
   service/agent_phase.cc service/channel.cc service/event_loop.cc service/exec.cc service/grading_phase.cc
   service/port.cc service/runner_service.cc service/serve.cc)
 target_link_libraries(proctord PRIVATE proctor_supervisor)

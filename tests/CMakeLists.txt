@@ -2,9 +2,13 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 if(PROCTOR_FUZZ)
-  foreach(name IN ITEMS config frame ledger profile replay request unit usage value)
-    add_executable(fuzz-${name} fuzz/${name}_fuzzer.cc)
-    target_link_libraries(fuzz-${name} PRIVATE proctor_audit_readers proctor_relay_filter proctor_seal)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cc)
+  foreach(source IN LISTS fuzzers)
+    string(REGEX REPLACE ".*/(.*)_fuzzer.cc" "\\1" name ${source})
+    add_executable(fuzz-${name} ${source})
+    target_link_libraries(fuzz-${name} PRIVATE
+      proctor_audit_readers proctor_image proctor_proxmox_client proctor_relay_filter proctor_seal
+      $<TARGET_NAME_IF_EXISTS:proctor_call>)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
   return()
@@ -17,7 +21,8 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE) # Optimising the tests costs more tim
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit-tests ${unit_tests})
 target_link_libraries(unit-tests PRIVATE
-  proctor_audit proctor_seal proctor_supervisor proctor_relay_filter GTest::gmock GTest::gtest_main ${RAPIDCHECK})
+  proctor_audit proctor_seal proctor_supervisor proctor_relay_filter $<TARGET_NAME_IF_EXISTS:proctor_call>
+  GTest::gmock GTest::gtest_main ${RAPIDCHECK})
 
 if(NOT PROCTOR_SANITIZE)
   add_executable(probe guards/probe.cc)
@@ -28,5 +33,5 @@ if(NOT PROCTOR_SANITIZE)
   target_link_libraries(guard-tests PRIVATE proctor_supervisor GTest::gmock)
 
   add_executable(run-in-vm vm/run_in_vm.cc)
-  target_link_libraries(run-in-vm PRIVATE proctor_trials)
+  target_link_libraries(run-in-vm PRIVATE proctor_backends)
 endif()

@@ -1,11 +1,13 @@
 #include "common/base/encoding.h"
 
+// The plain SHA-256 calls, unlike EVP's, load no provider and read no configuration file.
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
+#include <array>
 #include <climits>
-#include <memory>
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
@@ -21,7 +23,7 @@ int Length(std::string_view text) {
   return static_cast<int>(text.size());
 }
 
-std::string Hex(std::string_view bytes) {
+std::string ToHex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex;
   for (const char byte : bytes) hex += {kDigits[static_cast<size_t>(byte >> 4 & 15)], kDigits[byte & 15]};
@@ -47,27 +49,36 @@ std::optional<std::string> Base64Decode(std::string_view text) {
   return bytes;
 }
 
-std::string Sha256Hex(std::string_view bytes) {
+Sha256::Sha256() : state_(std::make_unique<SHA256_CTX>()) { SHA256_Init(state_.get()); }
+
+Sha256::~Sha256() = default;
+
+void Sha256::Add(std::string_view bytes) { SHA256_Update(state_.get(), bytes.data(), bytes.size()); }
+
+std::string Sha256::Hex() const {
+  SHA256_CTX copy = *state_;
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  if (SHA256(Bytes(bytes), bytes.size(), Output(digest)) == nullptr) Fail("SHA-256 is not available");
-  return Hex(digest);
+  SHA256_Final(Output(digest), &copy);
+  return ToHex(digest);
+}
+
+std::string Sha256Hex(std::string_view bytes) {
+  Sha256 hash;
+  hash.Add(bytes);
+  return hash.Hex();
 }
 
 std::string Sha256HexOfFile(int fd) {
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  bool good = state && EVP_DigestInit(state.get(), EVP_sha256()) == 1;
-  for (std::string chunk; good && !(chunk = ReadUpTo(fd, size_t{1} << 20)).empty();) {
-    good = EVP_DigestUpdate(state.get(), chunk.data(), chunk.size()) == 1;
-  }
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  if (!good || EVP_DigestFinal(state.get(), Output(digest), nullptr) != 1) Fail("SHA-256 is not available");
-  return Hex(digest);
+  Sha256 hash;
+  std::array<char, 65536> buffer;
+  for (std::string_view chunk; !(chunk = ReadSome(fd, buffer).value()).empty();) hash.Add(chunk);
+  return hash.Hex();
 }
 
 std::string RandomHex(size_t bytes) {
   std::string random(bytes, '\0');
   if (RAND_bytes(Output(random), Length(random)) != 1) Fail("no random numbers are available");
-  return Hex(random);
+  return ToHex(random);
 }
 
 }  // namespace proctor

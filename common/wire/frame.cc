@@ -31,7 +31,7 @@ std::string EncodeFrame(const Frame& frame) {
 }
 
 std::optional<Frame> DecodeFrame(std::string_view text) {
-  if (text.size() > kMaxFrameText) return std::nullopt;
+  if (text.size() > kMaxCollectedText) return std::nullopt;
   const std::string_view body = text.substr(0, text.rfind(' '));
   if (text.substr(body.size()) != Trailer(body)) return std::nullopt;
   const std::vector<std::string> fields = Split(body, ' ');
@@ -41,7 +41,7 @@ std::optional<Frame> DecodeFrame(std::string_view text) {
     return std::nullopt;
   }
   std::optional<std::string> payload = Base64Decode(fields[3]);
-  if (!payload || payload->size() > kMaxFramePayload) return std::nullopt;
+  if (!payload || payload->size() > kMaxCollectedPayload) return std::nullopt;
   frame.payload = std::move(*payload);
   return frame;
 }

@@ -16,9 +16,14 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
+constexpr size_t FrameTextFor(size_t payload) { return payload / 3 * 4 + 64; }
+
 // A whole frame fits the 61,440 characters that Proxmox lets one guest-agent write carry.
 inline constexpr size_t kMaxFramePayload = 45'000;
-inline constexpr size_t kMaxFrameText = kMaxFramePayload / 3 * 4 + 64;
+inline constexpr size_t kMaxFrameText = FrameTextFor(kMaxFramePayload);
+// A read may be larger, so a frame that leaves a guest's mailbox is.
+inline constexpr size_t kMaxCollectedPayload = 255'000;
+inline constexpr size_t kMaxCollectedText = FrameTextFor(kMaxCollectedPayload);
 
 std::string EncodeFrame(const Frame& frame);
 // Nullopt for anything cut, damaged or oversized.

@@ -64,7 +64,7 @@ void Link::Accept(std::string_view text) {
 
 std::string Link::CurrentFrame() {
   if (state_.payload.empty() && !unsent_.empty()) {
-    state_.payload = unsent_.substr(0, kMaxFramePayload);
+    state_.payload = unsent_.substr(0, max_payload_);
     unsent_.erase(0, state_.payload.size());
     ++state_.number;
     news_ = true;

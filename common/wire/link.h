@@ -23,6 +23,9 @@ inline constexpr size_t kChunkBytes = size_t{64} << 10;
 // as crude as a file that each new frame overwrites.
 class Link {
  public:
+  Link() = default;
+  explicit Link(size_t max_payload) : max_payload_(max_payload) {}
+
   void Send(const Message& message);
   // Throws if the peer's stream is malformed.
   std::optional<Message> Receive();
@@ -41,6 +44,7 @@ class Link {
   size_t Backlog() const { return unsent_.size() + state_.payload.size(); }
 
  private:
+  size_t max_payload_ = kMaxFramePayload;
   Frame state_;
   bool news_ = false;
   std::string unsent_;

@@ -12,7 +12,9 @@
 // What the controller and proctord say to each other. proctord keeps nothing from one request to the next.
 //
 //   controller                                          proctord
+//   "renew" with the time and random bytes, if the machine was restored from saved state
 //   "hello"                                             "ready" MachineFacts
+//   "medium" with the hash of its manifest             "mounted"
 //   "agent" AgentRequest, one tree per Folder           "stdout", "stderr", "outcome" Outcome, the workspace's tree
 //   "grade" GradeRequest, one tree per Folder           per check: any number of "verdicts", then "stderr",
 //                                                       "outcome" of the scorer and "runners" RunnerSummary
@@ -23,12 +25,15 @@
 // conversation.
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 4;
+inline constexpr int kProtocolVersion = 5;
 
 // In the guest. Each side replaces its own file with its latest frame.
 inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
 inline constexpr const char* kToGuestFile = "to-guest";
 inline constexpr const char* kToHostFile = "to-host";
+
+// Where the agent/ folder of a medium is copied to.
+inline constexpr const char* kMediumAgentDir = "/var/lib/proctor/agent";
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_mb, processes, cpus, storage_mb, files, file_size_mb, open_files,
                                    output_kb, wall_sec, cpu_sec)

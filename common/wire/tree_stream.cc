@@ -4,24 +4,45 @@
 #include "common/base/text.h"
 
 namespace proctor {
+namespace {
+
+void HashEntry(Sha256& hash, const Message& entry) {
+  hash.Add(fmt::format("{} {} {}", entry.fields.at("kind").get<int64_t>(), entry.bytes.size(), entry.bytes));
+}
+
+}  // namespace
 
 void TreeEncoder::Entry(const std::string& path, EntryKind kind, const std::string& detail) {
-  send_({"entry", {{"kind", static_cast<int>(kind)}}, path + '\0' + detail});
+  const Message entry{"entry", {{"kind", static_cast<int>(kind)}}, path + '\0' + detail};
+  HashEntry(hash_, entry);
+  send_(entry);
 }
 
 void TreeEncoder::Data(std::string_view bytes) {
+  hash_.Add(bytes);
+  if (medium_ != nullptr && !medium_->empty()) {
+    const auto found = medium_->find(Sha256Hex(bytes));
+    if (found != medium_->end()) return send_({"from-medium", Json::object(), found->second});
+  }
   for (size_t at = 0; at < bytes.size(); at += kChunkBytes) {
     send_({"data", Json::object(), std::string(bytes.substr(at, kChunkBytes))});
   }
 }
 
-void TreeEncoder::End() { send_({"end"}); }
+void TreeEncoder::End() { send_({"end", Json::object(), hash_.Hex()}); }
 
-void DecodeTree(const std::function<Message()>& receive, TreeSink& sink) {
+void DecodeTree(const std::function<Message()>& receive, TreeSink& sink,
+                const std::function<void(const std::string&, const OnData&)>& read_medium) {
+  Sha256 hash;
+  const OnData on_data = [&](std::string_view bytes) {
+    hash.Add(bytes);
+    sink.Data(bytes);
+  };
   bool in_file = false;
-  for (Message message = receive(); message.type != "end"; message = receive()) {
-    if (message.type == "data" && in_file) {
-      sink.Data(message.bytes);
+  Message message = receive();
+  for (; message.type != "end"; message = receive()) {
+    if (in_file && (message.type == "data" || (message.type == "from-medium" && read_medium))) {
+      message.type == "data" ? on_data(message.bytes) : read_medium(message.bytes, on_data);
       continue;
     }
     if (message.type != "entry") Fail("unexpected message '{}' in a tree", Printable(message.type, 40));
@@ -35,8 +56,10 @@ void DecodeTree(const std::function<Message()>& receive, TreeSink& sink) {
     }
     const auto kind = static_cast<EntryKind>(number);
     in_file = kind == EntryKind::kFile || kind == EntryKind::kExecutable;
+    HashEntry(hash, message);
     sink.Entry(parts[0], kind, parts[1]);
   }
+  if (message.bytes != hash.Hex()) Fail("a tree was damaged on its way");
 }
 
 }  // namespace proctor

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
+#include "common/base/encoding.h"
 #include "common/wire/link.h"
 
-// A folder as a stream, so that neither end of a copy needs to hold a whole file.
+// A folder as a stream, so that neither end of a copy needs to hold a whole file. It ends with a SHA-256 of it all.
 namespace proctor {
 
 inline constexpr int64_t kMaxTreeBytes = int64_t{256} << 20;
@@ -27,18 +29,29 @@ class TreeSink {
   virtual void Data(std::string_view bytes) = 0;
 };
 
+// The files on a medium that the receiver has: their paths there, by the SHA-256 of their contents.
+using MediumFiles = std::map<std::string, std::string>;
+
 class TreeEncoder final : public TreeSink {
  public:
-  explicit TreeEncoder(std::function<void(const Message&)> send) : send_(std::move(send)) {}
+  // Data that is one of the `medium`'s files is named and not sent.
+  explicit TreeEncoder(std::function<void(const Message&)> send, const MediumFiles* medium = nullptr)
+      : send_(std::move(send)), medium_(medium) {}
   void Entry(const std::string& path, EntryKind kind, const std::string& detail) override;
   void Data(std::string_view bytes) override;
   void End();
 
  private:
   std::function<void(const Message&)> send_;
+  const MediumFiles* medium_;
+  Sha256 hash_;
 };
 
-// Feeds one tree to `sink`. Throws on a path that is not plain and relative, or on data without a file.
-void DecodeTree(const std::function<Message()>& receive, TreeSink& sink);
+using OnData = std::function<void(std::string_view)>;
+
+// Feeds one tree to `sink`. Throws on a path that is not plain and relative, on data without a file, and at the end if
+// the hash is wrong.
+void DecodeTree(const std::function<Message()>& receive, TreeSink& sink,
+                const std::function<void(const std::string& path, const OnData&)>& read_medium = {});
 
 }  // namespace proctor

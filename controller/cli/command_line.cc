@@ -5,7 +5,9 @@
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "controller/cli/manual.h"
 #include "controller/cli/model_flags.h"
+#include "controller/cli/table.h"
 #include "controller/datasets/completions.h"
 
 namespace proctor {
@@ -26,9 +28,19 @@ void AddPackagesFlag(CLI::App& command, Options& options) {
       ->delimiter(',');
 }
 
+void AddProxmoxFlag(CLI::App& command, Options& options) {
+  command.add_option("--proxmox", options.backend.proxmox_file, "The cluster's settings, in place of your own")
+      ->type_name("FILE");
+}
+
 void AddMachineFlags(CLI::App& command, Options& options) {
-  command.add_option("--backend", options.backend.name, "qemu: a VM, without root; local: this kernel, as root")
-      ->check(CLI::IsMember({"qemu", "local"}));
+  command
+      .add_option("--backend", options.backend.name,
+                  "qemu: a VM, without root; local: this kernel, as root; proxmox: a cluster")
+      ->check(CLI::IsMember({"qemu", "local", "proxmox"}));
+  AddProxmoxFlag(command, options);
+  command.add_flag("--saved-state,!--no-saved-state", options.backend.saved_state,
+                   "Restore each VM, and boot only once");
   command.add_option("--accel", options.backend.accel, "KVM, emulation (tcg), or whichever works")
       ->check(CLI::IsMember({"auto", "kvm", "tcg"}));
   AddPackagesFlag(command, options);
@@ -44,7 +56,8 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
   AddMachineFlags(command, options);
-  command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials");
+  command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials of a job");
+  AddSweepFlags(command, options);
   command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
   command.add_option("--signing-key", options.signing_key, "An Ed25519 key, in place of your own")->type_name("FILE");
   command.add_option("--tsa", options.tsa, "An RFC 3161 authority, to stamp the ledger's head")->type_name("URL");
@@ -172,6 +185,29 @@ void AddEvidenceCommands(CLI::App& app, Options& options) {
       ->required();
 }
 
+void AddImageCommands(CLI::App& app, Options& options) {
+  CLI::App& image = *app.add_subcommand("image", "Make guest images and media")->require_subcommand(1);
+  CLI::App* build = image.add_subcommand("build", "Build the guest image, unless it is cached");
+  build->add_option("--out", options.out, "Also write it as a qcow2 disk that boots by itself")->type_name("FILE");
+  CLI::App* iso = image.add_subcommand("iso", "Write a workspace and verified packages to an ISO 9660 medium");
+  iso->add_option("TASK", options.tasks, "The task whose workspace and packages go on it")->expected(0, 1);
+  iso->add_option("--out", options.out, "The medium")->type_name("FILE")->required();
+  iso->add_flag("--bootstrap", options.bootstrap, "Have cloud-init install the guest agent and proctor-guest from it");
+  CLI::App* upload = image.add_subcommand("upload", "Make the template on each node of a Proxmox cluster");
+  upload->add_option("FILE", options.image, "A disk from `image build --out`; by default one is built");
+  for (CLI::App* command : {build, iso, upload}) {
+    AddPackagesFlag(*command, options);
+    command->add_flag("--refresh", options.refresh, "Ask the mirror again, for Debian's updates");
+  }
+  CLI::App* cleanup = app.add_subcommand("cleanup", "Remove what runs that were killed left on a Proxmox cluster");
+  cleanup->add_flag("--dry-run", options.dry_run, "Only list it");
+  cleanup->add_flag("--templates", options.templates, "Also remove the templates that `image upload` made");
+  for (CLI::App* command : {upload, cleanup}) AddProxmoxFlag(*command, options);
+  for (CLI::App* command : {build, iso, upload, cleanup}) {
+    command->add_flag("--json", options.json, "Print JSON in place of a table");
+  }
+}
+
 // CLI11 would report the missing options first, and say nothing of what was meant.
 void RejectUnknownWords(const CLI::App& command) {
   for (const CLI::App* chosen : command.get_subcommands()) RejectUnknownWords(*chosen);
@@ -183,7 +219,9 @@ void RejectUnknownWords(const CLI::App& command) {
         if (option->nonpositional()) known.push_back(option->get_name());
       }
     } else {
-      for (const CLI::App* other : command.get_subcommands({})) known.push_back(other->get_name());
+      for (const CLI::App* other : command.get_subcommands({})) {
+        if (!other->get_group().empty()) known.push_back(other->get_name());
+      }
     }
     Reject("unknown {} '{}'{}",
            word.starts_with('-') ? "option"
@@ -196,7 +234,8 @@ void RejectUnknownWords(const CLI::App& command) {
 // An unset shell variable must not turn a check off.
 void RejectEmptyValues(const CLI::App& command) {
   for (const CLI::App* chosen : command.get_subcommands()) RejectEmptyValues(*chosen);
-  for (const char* name : {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy"}) {
+  for (const char* name :
+       {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy", "--proxmox"}) {
     const CLI::Option* option = command.get_option_no_throw(name);
     if (option != nullptr && std::ranges::count(option->results(), "") != 0) Reject("{} is empty", name);
   }
@@ -211,12 +250,15 @@ void AddCommands(CLI::App& app, Options& options) {
   AddAuditCommand(app, options);
   AddHoldCommand(app, options);
   AddImportCommand(app, options);
-  CLI::App& image = *app.add_subcommand("image", "Manage the guest image")->require_subcommand(1);
-  CLI::App& build = *image.add_subcommand("build", "Build the guest image, unless it is cached");
-  AddPackagesFlag(build, options);
-  build.add_flag("--refresh", options.refresh, "Bootstrap again, for Debian's updates");
-  build.add_flag("--json", options.json, "Print JSON in place of a table");
+  AddImageCommands(app, options);
   AddMachineFlags(*app.add_subcommand("doctor", "Check that this machine can run trials"), options);
+  // Hidden: the first is for packagers, and the second is what a Slurm job runs.
+  app.add_subcommand("manual")
+      ->group("")
+      ->add_option("KIND", options.out)
+      ->required()
+      ->check(CLI::IsMember({"man", "bash", "zsh"}));
+  app.add_subcommand("node")->group("")->add_option("WORD", options.node);
 }
 
 }  // namespace
@@ -238,6 +280,10 @@ std::string ParseCommandLine(int argc, char** argv, Options& options) {
   RejectEmptyValues(app);
   if (std::isnan(options.time_scale)) Reject("--time-scale must be a number");
   const CLI::App* command = app.get_subcommands().at(0);
+  if (command->get_name() == "manual") {
+    PrintResult(Manual(app, options.out));
+    return "";
+  }
   const std::vector<CLI::App*> below = command->get_subcommands();
   return command->get_name() + (below.empty() ? "" : " " + below[0]->get_name());
 }

@@ -18,6 +18,11 @@ int AuditCommand(const Options& options);
 int HoldListCommand(const Options& options);
 int HoldAnswerCommand(const Options& options, bool resume);
 int RelayCommand(const Options& options);
+int ImageBuildCommand(const Options& options);
+int ImageIsoCommand(const Options& options);
+int ImageUploadCommand(const Options& options);
+int CleanupCommand(const Options& options);
+int NodeCommand(const Options& options);
 int DoctorCommand(const Options& options);
 
 }  // namespace proctor

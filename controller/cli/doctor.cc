@@ -2,9 +2,10 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/backends/fingerprint.h"
+#include "controller/backends/qemu.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/table.h"
-#include "controller/trials/fingerprint.h"
 #include "controller/trials/trial.h"
 
 namespace proctor {

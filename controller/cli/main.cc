@@ -2,23 +2,11 @@
 #include "common/base/text.h"
 #include "controller/cli/command_line.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
 #include "host-shim/interrupt.h"
 #include "host-shim/relay/secret.h"
 
 namespace proctor {
 namespace {
-
-int ImageBuildCommand(const Options& options) {
-  const Image image = EnsureImage({.packages = options.backend.packages, .refresh = options.refresh});
-  PrintResult(options.json ? DumpJson({{"base", image.base}, {"layer", image.layer}}) + "\n"
-                           : FormatTable({{"base", image.base}, {"layer", image.layer}}));
-  if (!options.backend.packages.empty()) {
-    fmt::print(stderr,
-               "proctor: trials use this image when --packages, proctor.toml or the task names the same packages\n");
-  }
-  return 0;
-}
 
 int Run(int argc, char** argv) {
   Options options = DefaultOptions();
@@ -41,6 +29,10 @@ int Run(int argc, char** argv) {
   if (command == "validate") return ValidateCommand(options);
   if (command == "doctor") return DoctorCommand(options);
   if (command == "image build") return ImageBuildCommand(options);
+  if (command == "image iso") return ImageIsoCommand(options);
+  if (command == "image upload") return ImageUploadCommand(options);
+  if (command == "cleanup") return CleanupCommand(options);
+  if (command == "node") return NodeCommand(options);
   if (command == "audit") return AuditCommand(options);
   if (command == "import seccomp") return ImportSeccompCommand(options);
   return ImportDatasetCommand(options, command == "import evalplus");

@@ -36,12 +36,15 @@ Options DefaultOptions() {
   if (!std::filesystem::exists(kFile)) return options;
   const Node root = ParseTomlConfig(ReadConfigFile(kFile), kFile);
   root.CheckFormat();
-  std::vector<std::string> known = {"format", "backend", "accel", "reuse_vm", "packages", "repeat", "time_scale"};
+  std::vector<std::string> known = {"format",      "backend",  "accel",  "reuse_vm",
+                                    "saved_state", "packages", "repeat", "time_scale"};
   ReadModelOptions(root, options.model, known);
+  ReadSweepOptions(root, options, known);
   root.AllowKeys(known);
-  if (const Node* node = root.Find("backend")) options.backend.name = node->OneOf({"qemu", "local"});
+  if (const Node* node = root.Find("backend")) options.backend.name = node->OneOf({"qemu", "local", "proxmox"});
   if (const Node* node = root.Find("accel")) options.backend.accel = node->OneOf({"auto", "kvm", "tcg"});
   if (const Node* node = root.Find("reuse_vm")) options.backend.reuse = node->Bool();
+  if (const Node* node = root.Find("saved_state")) options.backend.saved_state = node->Bool();
   if (const Node* node = root.Find("packages")) options.backend.packages = ReadPackages(*node);
   if (const Node* node = root.Find("repeat")) options.repeat = node->Integer(1, kMaxRepeats);
   if (const Node* node = root.Find("time_scale")) options.time_scale = node->Number(kMinTimeScale, kMaxTimeScale);

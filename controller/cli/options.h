@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "controller/backends/backend.h"
+#include "controller/cli/sweep_flags.h"
 #include "controller/model/options.h"
 #include "controller/seal/verify.h"
-#include "controller/trials/backend.h"
 
 namespace proctor {
 
@@ -27,6 +28,9 @@ struct Options {
   VerifyOptions verify;
   BackendOptions backend;
   ModelOptions model;
+  SweepOptions sweep;
+  std::vector<std::string> node;  // The words after `proctor node`.
+  std::string image;
   std::vector<std::string> tasks;
   std::string agent;
   std::vector<std::string> modes;
@@ -50,6 +54,9 @@ struct Options {
   bool trust_task_policy = false;
   bool json = false;
   bool refresh = false;
+  bool bootstrap = false;
+  bool dry_run = false;
+  bool templates = false;
   bool hide_expected = false;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/trials/backend.h"
+#include "controller/backends/backend.h"
 
 namespace proctor {
 

@@ -8,7 +8,7 @@
 namespace proctor {
 namespace {
 
-constexpr double kSlowestBytesPerSec = 100e3;
+constexpr double kSlowestBytesPerSec = 15e3;  // Proxmox connects to the guest agent anew for each command.
 constexpr size_t kMaxViolationKinds = 1000;
 
 }  // namespace
@@ -20,7 +20,7 @@ double TransferSeconds(const Folder& folder) {
 void SendTree(Session& session, const Tree& tree, const char* what, const Tree& more) {
   session.BeginStage(fmt::format("receiving {}", what),
                      TransferSeconds(Measure(tree, "")) + TransferSeconds(Measure(more, "")));
-  TreeEncoder encoder([&](const Message& message) { session.Send(message); });
+  TreeEncoder encoder([&](const Message& message) { session.Send(message); }, &session.medium_files());
   Emit(tree, encoder);
   Emit(more, encoder);
   encoder.End();

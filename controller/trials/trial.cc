@@ -16,6 +16,7 @@ namespace proctor {
 namespace {
 
 constexpr double kBootSlackSec = 600;
+constexpr double kHarmlessOutageSec = 15;
 
 void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, const ModelLease* lease,
            double time_scale) {
@@ -32,6 +33,16 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
   if (agent.folder) {
     request.binds[kAgentDir] = backend.AgentPath();
     request.environment["PROCTOR_AGENT_DIR"] = kAgentDir;
+  }
+}
+
+// The guest's clocks go on while an agent waits for its model, or a scorer for its verdicts to be collected.
+void RefuseOutageAsScore(double outage_sec, const Trial& trial) {
+  const bool waited =
+      (trial.model_use && trial.agent_run && trial.agent_run->outcome.end == "timeout") ||
+      std::ranges::any_of(trial.checks, [](const CheckRun& check) { return check.scorer.end == "timeout"; });
+  if (waited && outage_sec > kHarmlessOutageSec) {
+    Fail("the machine was out of reach for {:.0f} s, and time ran out in it", outage_sec);
   }
 }
 
@@ -117,7 +128,8 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
                                (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
       lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
     }
-    Session& session = backend.Acquire(NeedsOf(task));
+    Session& session = backend.Acquire(NeedsOf(task), task.workspace);
+    session.TakeLongestOutageSec();
     trial.machine_before = backend.Fingerprint();
     trial.facts = session.facts();
     Operator nobody;
@@ -128,6 +140,7 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, watch, trial);
     }
     Grade(session, watch, task, trial);
+    RefuseOutageAsScore(session.TakeLongestOutageSec(), trial);
     trial.machine_after = backend.Fingerprint();
     if (trial.machine_after != trial.machine_before)
       Fail("the machine's image or configuration changed during the trial");

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "controller/backends/backend.h"
 #include "controller/model/access.h"
 #include "controller/tasks/task.h"
 #include "controller/trials/agent.h"
-#include "controller/trials/backend.h"
 #include "controller/trials/submission.h"
 #include "controller/trials/verdicts.h"
 #include "controller/trials/watch.h"

@@ -39,6 +39,7 @@ class Capture {
     }
   }
 
+  bool open() const { return static_cast<bool>(pipe_); }
   // Its writers get EPIPE from here on.
   void Close() { pipe_.Close(); }
 

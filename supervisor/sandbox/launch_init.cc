@@ -53,7 +53,10 @@ int MountProc(const Plan& plan) noexcept {
   }
   const Fd proc(::fsmount(context.get(), FSMOUNT_CLOEXEC,
                           MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC));
-  return proc ? AttachAt(plan, proc.get(), "/proc") : errno;
+  if (const int error = proc ? AttachAt(plan, proc.get(), "/proc") : errno) return error;
+  if (!plan.root.boot_id) return 0;
+  return Status(
+      ::move_mount(plan.root.boot_id.get(), "", proc.get(), "sys/kernel/random/boot_id", MOVE_MOUNT_F_EMPTY_PATH));
 }
 
 // The guest's service is shielded from the OOM killer, and a sandbox must not inherit that. This needs the old /proc.

@@ -115,6 +115,8 @@ class RootBuilder {
   void AddDirectory(const std::string& path) { MakeParents(root_.tree, path + "/.", 0); }
 
   Root Finish() {
+    root_.boot_id = Fd(::open_tree(AT_FDCWD, kBootIdFile, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+    if (root_.boot_id || errno != ENOENT) Restrict(root_.boot_id, MOUNT_ATTR_RDONLY, kBootIdFile);
     Restrict(root_.tree, MOUNT_ATTR_RDONLY, "/");
     return std::move(root_);
   }

@@ -12,6 +12,8 @@
 namespace proctor {
 
 inline constexpr const char* kHostName = "sandbox";
+// The kernel's boot id cannot change, so in a restored VM this file covers it.
+inline constexpr const char* kBootIdFile = "/run/proctor/boot-id";
 
 struct Bind {
   std::string source;
@@ -31,6 +33,7 @@ struct Root {
   Fd tree;
   std::vector<Mount> mounts;          // In the order of attachment.
   std::vector<std::string> readable;  // What else the sandbox may read.
+  Fd boot_id;                         // Detached, if there is a kBootIdFile.
 };
 
 // What one sandbox gets beyond its policy's mounts.

@@ -1,6 +1,7 @@
 #include "supervisor/service/channel.h"
 
 #include "common/base/clock.h"
+#include "supervisor/guest/medium.h"
 
 namespace proctor {
 namespace {
@@ -60,7 +61,7 @@ void Channel::SendOutcome(Outcome outcome) {
 
 TreeWriter Channel::ReceiveTree(const Volume& volume, uid_t owner) {
   TreeWriter writer(volume.fd(), owner);
-  DecodeTree([this] { return Receive(); }, writer);
+  DecodeTree([this] { return Receive(); }, writer, ReadMediumFile);
   writer.Close();
   return writer;
 }

@@ -16,7 +16,7 @@ namespace proctor {
 // Messages to and from the controller. Send and Receive block, so while a sandbox runs use only Wait, Take and Post.
 class Channel final : public Outbox {
  public:
-  Channel(EventLoop& loop, Port& port) : loop_(loop), port_(port) {}
+  Channel(EventLoop& loop, Port& port) : loop_(loop), port_(port), link_(port.max_payload()) {}
 
   Message Receive();
   void Send(const Message& message);

@@ -19,6 +19,7 @@ class Socket final : public Port {
   explicit Socket(Fd socket) : socket_(std::move(socket)) { SetNonBlocking(socket_); }
 
   int fd() const override { return socket_.get(); }
+  size_t max_payload() const override { return kMaxFramePayload; }
 
   std::optional<std::string> Read() override {
     std::array<char, kMaxFrameText> buffer;
@@ -52,6 +53,7 @@ class Mailbox final : public Port {
   }
 
   int fd() const override { return events_.get(); }
+  size_t max_payload() const override { return kMaxCollectedPayload; }
 
   // The host may already be writing the next frame. A torn one fails its checksum, and another event follows.
   std::optional<std::string> Read() override {

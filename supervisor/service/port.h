@@ -16,6 +16,7 @@ class Port {
   virtual ~Port() = default;
   // Readable when a frame may have arrived.
   virtual int fd() const = 0;
+  virtual size_t max_payload() const = 0;
   virtual std::optional<std::string> Read() = 0;
   // False if the frame should be offered again later.
   virtual bool Write(std::string_view frame) = 0;

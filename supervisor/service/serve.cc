@@ -9,6 +9,8 @@
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "supervisor/guest/medium.h"
+#include "supervisor/guest/renew.h"
 #include "supervisor/sandbox/sandbox.h"
 #include "supervisor/service/agent_phase.h"
 #include "supervisor/service/grading_phase.h"
@@ -64,6 +66,11 @@ void AnswerRequests(Channel& channel) {
     const Message request = channel.Receive();
     if (request.type == "hello") {
       channel.Send({"ready", Preflight(kernel, channel)});
+    } else if (request.type == "renew") {
+      RenewMachine(request.fields.at("unix_ms").get<int64_t>(), request.bytes);
+    } else if (request.type == "medium") {
+      UseMedium(request.bytes, [&](int fd) { channel.Wait({{fd, POLLIN, 0}}, 1000); });
+      channel.Send({"mounted"});
     } else if (request.type == "agent") {
       RunAgent(kernel, channel, request.fields.get<AgentRequest>());
     } else if (request.type == "grade") {

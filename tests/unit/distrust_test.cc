@@ -28,7 +28,10 @@ Message Entry(const std::string& path, EntryKind kind, const std::string& detail
 }
 
 Tree Collect(std::deque<Message> messages) {
-  messages.push_back({"end"});
+  messages.push_back({"end", Json::object(),
+                      Sha256Hex(std::string("1 2 a\0"
+                                            "123456",
+                                            12))});
   TreeCollector collector(/*bytes=*/10, /*entries=*/2);
   DecodeTree(
       [&] {
@@ -49,6 +52,8 @@ TEST(Distrust, AGuestsTreeIsValidated) {
   }
   ExpectFault([&] { Collect({Entry("l", EntryKind::kLink, "."), Entry("l/x", EntryKind::kFile)}); }, "malformed tree");
   ExpectFault([&] { Collect({file, file}); }, "malformed tree");
+  ExpectFault([&] { Collect({file}); }, "damaged on its way");
+  ExpectFault([&] { Collect({file, {"from-medium", Json::object(), "x"}}); }, "unexpected message");
   ExpectFault([&] { Collect({data}); }, "unexpected message");
   ExpectFault([&] { Collect({file, data, data}); }, "too many bytes");
   ExpectFault([&] { Collect(std::deque<Message>(4, Entry("x", EntryKind::kDropped))); }, "too many files");
@@ -88,7 +93,7 @@ class ScriptedMachine final : public Machine {
 
 Session Greet(const std::vector<std::string>& interfaces) {
   const MachineFacts facts{kProtocolVersion, "", "", "v2", 0, interfaces};
-  return {std::make_unique<ScriptedMachine>(Message{"ready", facts}), /*expect_no_network=*/true};
+  return {std::make_unique<ScriptedMachine>(Message{"ready", facts}), {}};
 }
 
 TEST(Distrust, AGuestWithANetworkCardIsRefused) {

@@ -33,7 +33,7 @@ TEST(Frame, DamageIsNoticed) {
 TEST(Frame, TheLargestFitsItsBound) {
   const std::string text = EncodeFrame({UINT64_MAX, UINT64_MAX, std::string(kMaxFramePayload, 'x')});
   EXPECT_TRUE(DecodeFrame(text));
-  EXPECT_FALSE(DecodeFrame(EncodeFrame({1, 1, std::string(kMaxFramePayload + 1, 'x')})));
+  EXPECT_FALSE(DecodeFrame(EncodeFrame({1, 1, std::string(kMaxCollectedPayload + 1, 'x')})));
 }
 
 TEST(Base64, OnlyTheStrictFormDecodes) {

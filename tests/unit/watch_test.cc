@@ -26,7 +26,7 @@ Message Told(const Json& changes = Json::object(), std::string report = "") {
 }
 
 struct Events : testing::Test {
-  Session session{std::make_unique<ReadyMachine>(), false};
+  Session session{std::make_unique<ReadyMachine>(), {.is_vm = false}};
   Operator nobody;
   EventRecords records;
   Watch watch{session, nobody, 1, records};

@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "controller/trials/backend.h"
+#include "controller/backends/qemu.h"
 #include "host-shim/interrupt.h"
 
 namespace proctor {

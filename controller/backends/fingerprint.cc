@@ -1,12 +1,10 @@
-#include "controller/trials/fingerprint.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "controller/backends/fingerprint.h"
 
 #include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "controller/image/file_hash.h"
 #include "host-shim/qemu.h"
 
 namespace proctor {
@@ -14,28 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// No user can set a file's change time, so it shows any write.
-Json HashOfFile(const fs::path& path) {
-  static std::map<std::string, std::string> known;
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat info {};
-  if (!file || ::fstat(file.get(), &info) != 0) return nullptr;
-#ifdef __APPLE__
-  const timespec changed = info.st_ctimespec;
-#else
-  const timespec changed = info.st_ctim;
-#endif
-  std::string& hash =
-      known[fmt::format("{} {} {} {}.{}", info.st_dev, info.st_ino, info.st_size, changed.tv_sec, changed.tv_nsec)];
-  if (hash.empty()) hash = Sha256HexOfFile(file.get());
-  return hash;
+Json HashOrNull(const fs::path& path) {
+  const std::string hash = HashOfFile(path);
+  return hash.empty() ? Json() : Json(hash);
 }
 
 }  // namespace
 
 Json ImageHashes(const Image& image) {
-  Json hashes = {{"proctor.ext4", HashOfFile(image.layer / "proctor.ext4")}};
-  for (const char* name : {"vmlinuz", "initrd", "root.ext4"}) hashes[name] = HashOfFile(image.base / name);
+  Json hashes = {{"proctor.ext4", HashOrNull(image.layer / "proctor.ext4")}};
+  for (const char* name : {"vmlinuz", "initrd", "root.ext4"}) hashes[name] = HashOrNull(image.base / name);
   return hashes;
 }
 
@@ -44,9 +30,9 @@ Json ProgramHashes() {
   for (const fs::directory_entry& item : fs::recursive_directory_iterator(HelpersDir())) {
     // A build that changes nothing still writes the bytecode anew, under passing names.
     if (item.path().filename().native().find(".pyc.") != std::string::npos) continue;
-    if (item.is_regular_file()) helpers[item.path().lexically_relative(HelpersDir())] = HashOfFile(item);
+    if (item.is_regular_file()) helpers[item.path().lexically_relative(HelpersDir())] = HashOrNull(item);
   }
-  return {{"proctord", HashOfFile(InstallPrefix() / "bin/proctord")}, {"helpers", Sha256Hex(DumpJson(helpers))}};
+  return {{"proctord", HashOrNull(InstallPrefix() / "bin/proctord")}, {"helpers", Sha256Hex(DumpJson(helpers))}};
 }
 
 Json VmConfiguration(std::vector<std::string> command, const Image& image) {

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "controller/backends/provider.h"
+
+namespace proctor {
+
+std::shared_ptr<MachineProvider> MakeLocalProvider(const BackendOptions& options);
+
+}  // namespace proctor

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "controller/backends/provider.h"
+
+namespace proctor {
+
+std::shared_ptr<MachineProvider> MakeProxmoxProvider(const BackendOptions& options);
+
+}  // namespace proctor
