@@ -39,6 +39,13 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 
+# install(), except that the folders it creates can be read by all, whatever the umask.
+function(proctor_install destination kind)
+  install(CODE "execute_process(COMMAND sh -c [[umask 022 && mkdir -p \"$0\"]]
+                \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${destination}\" COMMAND_ERROR_IS_FATAL ANY)")
+  install(${kind} ${ARGN} DESTINATION ${destination})
+endfunction()
+
 # The programs find their data by its place relative to themselves, so build/ has the shape of an installation.
 # Sandboxes read some of it under other user ids, hence the explicit modes.
 function(proctor_stage destination)
@@ -50,9 +57,10 @@ function(proctor_stage destination)
     cmake_path(HAS_EXTENSION name is_data)
     set(mode ${readable})
     if(NOT is_data)
-      list(APPEND mode OWNER_EXECUTE)
+      list(APPEND mode OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
     endif()
     configure_file(${source} ${PROJECT_BINARY_DIR}/${destination}/${name} COPYONLY FILE_PERMISSIONS ${mode})
+    proctor_install(${destination} FILES ${PROJECT_BINARY_DIR}/${destination}/${name} PERMISSIONS ${mode})
   endforeach()
 endfunction()
 
@@ -61,6 +69,7 @@ function(proctor_helper name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROCTOR_HELPERS})
   add_custom_command(TARGET ${name} POST_BUILD COMMAND chmod 755 ${PROCTOR_HELPERS} $<TARGET_FILE:${name}>)
+  proctor_install(libexec/proctor TARGETS ${name})
 endfunction()
 
 proctor_stage(share/proctor/policies policies/agent.json policies/runner.json policies/scorer.json
@@ -78,12 +87,14 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(supervisor)
   add_subdirectory(scorer)
   add_subdirectory(runner)
+  add_subdirectory(guest-command)
   # Sandboxes cannot write bytecode, and would compile the bridge at every start. It serves this machine's Python alone.
   execute_process(COMMAND /usr/bin/python3 -m compileall -qf --invalidation-mode checked-hash
                           -d /opt/proctor/libexec/proctor ${PROCTOR_HELPERS})
   proctor_stage(share/proctor/guest packaging/guest/make-base packaging/guest/make-root-disk packaging/guest/make-layer
                 packaging/guest/packages.txt packaging/guest/proctord.service)
 endif()
+include(packaging/install.cmake)
 if(PROCTOR_TESTS OR PROCTOR_FUZZ)
   add_subdirectory(tests)
 endif()
