@@ -91,8 +91,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Sandboxes cannot write bytecode, and would compile the bridge at every start. It serves this machine's Python alone.
   execute_process(COMMAND /usr/bin/python3 -m compileall -qf --invalidation-mode checked-hash
                           -d /opt/proctor/libexec/proctor ${PROCTOR_HELPERS})
-  proctor_stage(share/proctor/guest packaging/guest/make-base packaging/guest/make-root-disk packaging/guest/make-layer
-                packaging/guest/packages.txt packaging/guest/proctord.service)
+  file(GLOB PROCTOR_GUEST_RECIPE CONFIGURE_DEPENDS packaging/guest/*)
+  proctor_stage(share/proctor/guest ${PROCTOR_GUEST_RECIPE})
 endif()
 include(packaging/install.cmake)
 if(PROCTOR_TESTS OR PROCTOR_FUZZ)

@@ -7,7 +7,9 @@ find_package(Threads REQUIRED)
 add_library(proctor_relay_terms STATIC relay/money.cc relay/secret.cc)
 target_link_libraries(proctor_relay_terms PUBLIC proctor_common)
 
-add_library(proctor_host_shim STATIC interrupt.cc local.cc process.cc qemu.cc qga.cc relay_client.cc session.cc)
+add_library(proctor_host_shim STATIC
+  interrupt.cc local.cc process.cc relay_client.cc session.cc
+  qemu/command.cc qemu/machine.cc qemu/mailbox.cc qemu/monitor.cc qemu/qga.cc)
 target_link_libraries(proctor_host_shim PUBLIC proctor_relay_terms proctor_http Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS proxmox/*.cc)

@@ -5,10 +5,9 @@
 #include "common/base/install.h"
 #include "common/base/text.h"
 #include "controller/image/file_hash.h"
-#include "host-shim/qemu.h"
+#include "host-shim/qemu/machine.h"
 
 namespace proctor {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -16,8 +15,6 @@ Json HashOrNull(const fs::path& path) {
   const std::string hash = HashOfFile(path);
   return hash.empty() ? Json() : Json(hash);
 }
-
-}  // namespace
 
 Json ImageHashes(const Image& image) {
   Json hashes = {{"proctor.ext4", HashOrNull(image.layer / "proctor.ext4")}};

@@ -5,6 +5,9 @@
 
 namespace proctor {
 
+// Null if the file cannot be read.
+Json HashOrNull(const std::filesystem::path& path);
+
 // The SHA-256 of each of an image's files. A file is read again only if its inode, size or times have changed.
 Json ImageHashes(const Image& image);
 // The same for the local back end, whose image is Proctor's own programs.

@@ -1,72 +1,91 @@
 #include "controller/backends/qemu.h"
 
-#include <sys/utsname.h>
-
-#include <fstream>
+#include <atomic>
 #include <mutex>
 
 #include "common/base/error.h"
+#include "common/base/text.h"
+#include "controller/backends/accelerator.h"
 #include "controller/backends/fingerprint.h"
+#include "controller/backends/saved_state.h"
 
 namespace proctor {
 namespace {
 
-namespace fs = std::filesystem;
-
-fs::path KvmVerdictFile() { return CacheDir() / "kvm-unusable"; }
-
-// Another kernel or QEMU deserves another try.
-std::string HostFingerprint() {
-  utsname host{};
-  ::uname(&host);
-  const fs::path qemu = FindProgram(kQemuProgram).value_or("/");
-  return fmt::format("{} {} {}\n", host.nodename, host.release, fs::last_write_time(qemu).time_since_epoch().count());
-}
-
-// Empty if KVM is worth trying.
-std::string WhyNotKvm() {
-  if (::access("/dev/kvm", R_OK | W_OK) != 0) return "/dev/kvm is missing or not yours to open";
-  const bool failed = fs::exists(KvmVerdictFile()) && ReadSmallFile(KvmVerdictFile()) == HostFingerprint();
-  return failed ? "no guest runs under KVM here" : "";
-}
+// Each size needs a state of its own, and memory that a guest does not touch costs nothing.
+constexpr int64_t kStateSizeStepMb = 1024;
 
 class QemuProvider final : public MachineProvider {
  public:
-  explicit QemuProvider(BackendOptions options) : options_(std::move(options)) {}
+  explicit QemuProvider(BackendOptions options) : options_(std::move(options)), restores_(options_.saved_state) {}
 
-  void Prepare(const Needs& needs, const fs::path& agent) override {
+  void Prepare(const Needs& needs, const std::filesystem::path& agent) override {
     const std::scoped_lock lock(mutex_);
-    if (images_.contains(needs.packages)) return;
-    std::set<std::string> packages = options_.packages;
-    packages.insert(needs.packages.begin(), needs.packages.end());
-    if (version_.empty()) version_ = QemuVersion();
-    images_[needs.packages] = EnsureImage({.packages = packages, .agent = agent});
+    if (version_.empty()) {
+      const std::string version = QemuVersion();
+      image_ = EnsureImage({.packages = options_.packages, .agent = agent});
+      version_ = version;
+    }
+    if (media_.contains(needs.packages)) return;
+    const std::set<std::string> missing = PackagesMissingFrom(image_.base, needs.packages);
+    media_[needs.packages] = missing.empty() ? Medium() : EnsureMedium({.packages = missing});
   }
 
+  // The workspace goes by the channel, since a medium becomes part of the saved state.
   StartedMachine Start(const Needs& needs, const Tree& /*workspace*/) override {
-    const Image image = images_.at(needs.packages);
-    bool kvm = false;
-    const std::shared_ptr<QemuMachine> machine = BootVm(image, needs, options_.accel, kvm);
+    const Medium medium = [&] {
+      const std::scoped_lock lock(mutex_);
+      return media_.at(needs.packages);
+    }();
+    VmConfig config;
+    std::shared_ptr<QemuMachine> machine;
+    WithAccelerator(options_.accel, [&](bool kvm) {
+      config = ConfigFor(image_, needs, kvm);
+      config.medium = medium.iso;
+      machine = TryRestore(config, medium);
+      if (!machine) machine = std::make_shared<QemuMachine>(config);
+    });
+    const bool restored = config.start == VmConfig::Start::kRestore;
     return {machine,
-            {},
-            {{"accelerator", kvm ? "kvm" : "tcg"},
+            {.restored = restored, .medium = restored ? "" : medium.manifest_sha256},
+            {{"accelerator", config.kvm ? "kvm" : "tcg"},
              {"qemu", version_},
-             {"memory_mb", needs.memory_mb},
-             {"cpus", UsableCpus(needs.cpus, kvm)},
-             {"image", {image.base.filename(), image.layer.filename()}}},
-            [machine, image] {
-              return Json{{"image", ImageHashes(image)},
-                          {"configuration", VmConfiguration(machine->Configuration(), image)}};
+             {"memory_mb", config.memory_mb},
+             {"cpus", UsableCpus(config.cpus, config.kvm)},
+             {"image", {image_.base.filename(), image_.layer.filename()}},
+             {"saved_state", restored ? Json(config.state.filename()) : Json()}},
+            [machine, config, image = image_] {
+              Json hashes = ImageHashes(image);
+              if (!config.medium.empty()) hashes["medium.iso"] = HashOrNull(config.medium);
+              if (!config.state.empty()) hashes.update(StateHashes(config.state));
+              return Json{{"image", hashes}, {"configuration", VmConfiguration(machine->Configuration(), image)}};
             }};
   }
 
   std::string AgentPath() const override { return kGuestAgentDir; }
 
  private:
-  std::mutex mutex_;
+  // A boot isolates as well as a restore, so it may take its place.
+  std::shared_ptr<QemuMachine> TryRestore(VmConfig& config, const Medium& medium) try {
+    if (!restores_) return nullptr;
+    VmConfig sized = config;
+    sized.memory_mb = (config.memory_mb + kStateSizeStepMb - 1) / kStateSizeStepMb * kStateSizeStepMb;
+    std::shared_ptr<QemuMachine> machine = RestoreVm(sized, medium, version_);
+    config = sized;
+    return machine;
+  } catch (const UnusableState& error) {
+    if (restores_.exchange(false)) {
+      fmt::print(stderr, "proctor: each VM boots anew, for lack of a saved state: {}\n", Printable(error.what()));
+    }
+    return nullptr;
+  }
+
   BackendOptions options_;
-  std::map<std::set<std::string>, Image> images_;
+  std::atomic<bool> restores_;
+  std::mutex mutex_;
   std::string version_;
+  Image image_;
+  std::map<std::set<std::string>, Medium> media_;  // By a task's packages.
 };
 
 }  // namespace
@@ -75,35 +94,14 @@ std::shared_ptr<MachineProvider> MakeQemuProvider(const BackendOptions& options)
   return std::make_shared<QemuProvider>(options);
 }
 
-std::unique_ptr<QemuMachine> BootVm(const Image& image, const Needs& needs, const std::string& accel, bool& used_kvm) {
-  const auto boot = [&](bool kvm) {
-    used_kvm = kvm;
-    return std::make_unique<QemuMachine>(VmConfig{image.base / "vmlinuz", image.base / "initrd",
-                                                  image.base / "root.ext4", image.layer / "proctor.ext4", kvm,
-                                                  needs.memory_mb, needs.cpus});
-  };
-  if (accel != "auto") return boot(accel == "kvm");
-  const bool try_kvm = WhyNotKvm().empty();
-  if (try_kvm) {
-    try {
-      return boot(true);
-    } catch (const std::exception&) {
-      // Whether KVM was to blame shows only when the same guest boots without it.
-    }
-  }
-  std::unique_ptr<QemuMachine> machine = boot(false);
-  if (try_kvm) std::ofstream(KvmVerdictFile()) << HostFingerprint();
-  static bool told = false;
-  if (!std::exchange(told, true)) {
-    fmt::print(stderr, "proctor: {}, so the CPU is emulated and slow (--time-scale stretches time limits)\n",
-               try_kvm ? "no guest runs under KVM here" : WhyNotKvm());
-  }
-  return machine;
-}
-
-void ForgetKvmVerdict() {
-  std::error_code ignored;
-  fs::remove(KvmVerdictFile(), ignored);
+VmConfig ConfigFor(const Image& image, const Needs& needs, bool kvm) {
+  return {.kernel = image.base / "vmlinuz",
+          .initrd = image.base / "initrd",
+          .root_disk = image.base / "root.ext4",
+          .proctor_disk = image.layer / "proctor.ext4",
+          .kvm = kvm,
+          .memory_mb = needs.memory_mb,
+          .cpus = needs.cpus};
 }
 
 }  // namespace proctor

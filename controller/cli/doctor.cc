@@ -2,8 +2,8 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/backends/accelerator.h"
 #include "controller/backends/fingerprint.h"
-#include "controller/backends/qemu.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/table.h"
 #include "controller/trials/trial.h"

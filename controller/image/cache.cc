@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "host-shim/interrupt.h"
 
 namespace proctor {
@@ -13,16 +14,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kUnusedLife = std::chrono::hours(7 * 24);
-
 // Every rebuild of proctord leaves a layer behind, and every interrupted build a draft.
+bool IsLeftover(const fs::directory_entry& item) {
+  constexpr auto kDay = std::chrono::hours(24);
+  const std::string kind = Split(item.path().filename().native(), '-')[0];
+  std::error_code gone;
+  const auto unused = fs::file_time_type::clock::now() - item.last_write_time(gone);
+  if (kind == "state" || kind == "disk" || kind == "medium") return unused > kDay;  // Large, and soon made again.
+  return kind == "draft" || (unused > 7 * kDay && (kind == "layer" || kind == "agent" || kind == "deb"));
+}
+
 void RemoveLeftovers() {
   for (const fs::directory_entry& item : fs::directory_iterator(CacheDir())) {
-    const std::string name = item.path().filename();
     std::error_code ignored;
-    const bool unused = item.last_write_time(ignored) < fs::file_time_type::clock::now() - kUnusedLife;
-    if (name.starts_with("draft-") || (unused && (name.starts_with("layer-") || name.starts_with("agent-"))))
-      fs::remove_all(item, ignored);
+    if (IsLeftover(item)) fs::remove_all(item, ignored);
   }
 }
 
@@ -54,6 +59,14 @@ fs::path NewDraft() {
   RemoveLeftovers();
   fs::create_directory(draft);
   return draft;
+}
+
+void CommitDraft(const fs::path& draft, const fs::path& entry) {
+  for (const fs::directory_entry& item : fs::recursive_directory_iterator(draft)) {
+    if (!item.is_symlink()) Check(::fsync(Open(item, O_RDONLY).get()), "flush", item.path().native());
+  }
+  fs::remove_all(entry);
+  fs::rename(draft, entry);
 }
 
 void MarkUsed(const fs::path& entry) {

@@ -17,7 +17,10 @@ Fd LockCache();
 // An empty folder, to be renamed once it is whole. Also clears leftovers away. The caller holds the lock.
 std::filesystem::path NewDraft();
 
-// Keeps `entry` from being cleared away for another week.
+// Puts it in the place of `entry`, once it is on the disk.
+void CommitDraft(const std::filesystem::path& draft, const std::filesystem::path& entry);
+
+// Keeps `entry` from being cleared away for a while.
 void MarkUsed(const std::filesystem::path& entry);
 
 }  // namespace proctor

@@ -1,17 +1,12 @@
 #include "controller/image/image.h"
 
-#include <fcntl.h>
 #include <pwd.h>
 
-#include <algorithm>
-
-#include "common/base/clock.h"
-#include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
-#include "controller/tasks/tree.h"
-#include "host-shim/interrupt.h"
+#include "controller/image/file_hash.h"
+#include "controller/image/recipe.h"
 #include "host-shim/process.h"
 
 namespace proctor {
@@ -19,62 +14,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path RecipeDir() { return InstallPrefix() / "share/proctor/guest"; }
-
-std::string HashOf(const fs::path& path) {
-  std::vector<Dropped> special;
-  if (fs::is_directory(path)) return Digest(LoadTree(path, special));
-  return Sha256Hex(path.filename().native() + '\0' + ReadUpTo(Open(path, O_RDONLY).get(), SIZE_MAX));
-}
-
-fs::path CacheEntry(std::string_view kind, const std::vector<fs::path>& inputs, std::string settings = "") {
-  for (const fs::path& input : inputs) settings += HashOf(input);
-  return CacheDir() / fmt::format("{}-{}", kind, Sha256Hex(settings).substr(0, kCacheKeyDigits));
-}
-
 fs::path BaseDir(const std::set<std::string>& packages) {
-  const fs::path recipe = RecipeDir();
-  const std::vector<fs::path> inputs = {recipe / "make-base", recipe / "make-root-disk", recipe / "packages.txt",
-                                        recipe / "proctord.service"};
+  std::vector<fs::path> inputs;
+  for (const char* name : {"make-base", "finish-base", "make-root-disk", "stage-services", "packages.txt",
+                           "proctord.service", "proctor-ready.service"}) {
+    inputs.push_back(RecipeDir() / name);
+  }
   // A package that the default image has anyway does not make another image.
   fs::path standard = CacheEntry("base", inputs);
-  const std::string installed = "\n" + (fs::exists(standard) ? ReadSmallFile(standard / "packages.tsv") : "");
-  const bool covered = std::ranges::all_of(packages, [&](const std::string& name) {
-    return installed.find("\n" + name + "\t") != std::string::npos ||
-           installed.find("\n" + name + ":") != std::string::npos;
-  });
-  return covered ? standard : CacheEntry("base", inputs, Join({packages.begin(), packages.end()}, " "));
-}
-
-// Runs `script` on a draft folder, which becomes `dir` only if all goes well. The caller holds the lock.
-void Make(const fs::path& dir, const char* script, const std::vector<std::string>& arguments) {
-  const fs::path draft = NewDraft();
-  std::vector<std::string> argv = {RecipeDir() / script, draft};
-  argv.insert(argv.end(), arguments.begin(), arguments.end());
-  const double started = Now();
-  std::string pending;
-  std::vector<std::string> errors;
-  Process process(argv, {.inherit_environment = true, .stop_signal = SIGTERM});
-  const int status = process.Wait([&](const std::string& text) {
-    std::vector<std::string> lines = Split(pending + text, '\n');
-    pending = lines.back();
-    lines.pop_back();
-    for (const std::string& line : lines) {
-      if (line.starts_with("E: ")) errors.push_back(line.substr(3));
-      if (!line.starts_with("I: ") || !line.ends_with("...")) continue;
-      fmt::print(stderr, "  [{:3.0f} s] {}\n", Now() - started, Printable(line.substr(3), 100));
-    }
-  });
-  if (status != 0) {
-    fs::remove_all(draft);
-    if (!errors.empty() && errors[0].starts_with("Unable to locate package")) Reject("the guest image: {}", errors[0]);
-    Fail("building the guest image failed: {}", errors.empty() ? process.output_tail() : Join(errors, "; "));
-  }
-  for (const fs::directory_entry& file : fs::directory_iterator(draft)) {
-    Check(::fsync(Open(file, O_RDONLY).get()), "flush", file.path().native());
-  }
-  fs::remove_all(dir);
-  fs::rename(draft, dir);
+  if (PackagesMissingFrom(standard, packages).empty()) return standard;
+  return CacheEntry("base", inputs, Join({packages.begin(), packages.end()}, " "));
 }
 
 bool HasSubordinateIds() {
@@ -87,30 +36,38 @@ bool HasSubordinateIds() {
 
 }  // namespace
 
+std::set<std::string> PackagesMissingFrom(const fs::path& base, std::set<std::string> packages) {
+  if (packages.empty() || !fs::exists(base)) return packages;
+  for (const std::string& line : Split(ReadSmallFile(base / "packages.tsv"), '\n')) {
+    packages.erase(line.substr(0, line.find('\t')));
+  }
+  return packages;
+}
+
 bool HaveBase(const std::set<std::string>& packages) { return fs::exists(BaseDir(packages)); }
 
 Image EnsureImage(const ImageRequest& request) {
-  std::vector<fs::path> inputs = {RecipeDir() / "make-layer", InstallPrefix() / "bin/proctord", HelpersDir(),
-                                  PoliciesDir()};
-  inputs.insert(inputs.end(), request.programs.begin(), request.programs.end());
-  Image image{BaseDir(request.packages), CacheEntry("layer", inputs, request.agent.filename())};
-
+  Image image{BaseDir(request.packages), CacheEntry("layer", LayerInputs(request.programs), request.agent.filename())};
   if (request.refresh || !fs::exists(image.base)) {
     if (const auto obstacles = BootstrapObstacles(); !obstacles.empty()) Fail("{}", Join(obstacles, "; "));
-    const Fd lock = LockCache();
-    if (request.refresh || !fs::exists(image.base)) {
-      fmt::print(stderr, "proctor: building the Debian 13 guest image, once, in {}\n", Printable(CacheDir().native()));
-      Make(image.base, "make-base", {request.packages.begin(), request.packages.end()});
-    }
+    EnsureEntry(image.base, "make-base", {request.packages.begin(), request.packages.end()}, request.refresh,
+                "building the Debian 13 guest image, once, in " + CacheDir().native());
   }
-  if (!fs::exists(image.layer)) {
-    const Fd lock = LockCache();
-    std::vector<std::string> arguments = {InstallPrefix(), request.agent};
-    arguments.insert(arguments.end(), request.programs.begin(), request.programs.end());
-    if (!fs::exists(image.layer)) Make(image.layer, "make-layer", arguments);
-  }
-  MarkUsed(image.layer);
+  std::vector<std::string> arguments = {InstallPrefix(), request.agent};
+  arguments.insert(arguments.end(), request.programs.begin(), request.programs.end());
+  EnsureEntry(image.layer, "make-layer", arguments);
   return image;
+}
+
+fs::path EnsureDisk(ImageRequest request) {
+  for (const auto& [program, package] : {std::pair{"qemu-img", "qemu-utils"}, std::pair{"sfdisk", "fdisk"}}) {
+    if (!FindProgram(program)) Fail("{} is missing: install the package {}", program, package);
+  }
+  for (const fs::path& command : GuestCommands()) request.programs.push_back(command);
+  const Image image = EnsureImage(request);
+  const fs::path entry = CacheEntry("disk", {}, HashOfFile(image.base / "root.ext4") + image.layer.filename().native());
+  EnsureEntry(entry, "make-disk", {image.base, image.layer});
+  return entry / "guest.qcow2";
 }
 
 std::vector<std::string> BootstrapObstacles() {

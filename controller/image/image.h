@@ -30,8 +30,9 @@ struct Image {
 // Builds whatever is missing, with progress on standard error.
 Image EnsureImage(const ImageRequest& request);
 // The same as one qcow2 file with a boot loader, in the cache. Beside it is its packages.tsv.
-std::filesystem::path EnsureDisk(const ImageRequest& request);
+std::filesystem::path EnsureDisk(ImageRequest request);
 bool HaveBase(const std::set<std::string>& packages);
+std::set<std::string> PackagesMissingFrom(const std::filesystem::path& base, std::set<std::string> packages);
 
 // What stands in the way of a bootstrap on this host, each with its remedy.
 std::vector<std::string> BootstrapObstacles();

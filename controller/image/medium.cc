@@ -1,11 +1,162 @@
 #include "controller/image/medium.h"
 
+#include <fcntl.h>
+
+#include <deque>
+
+#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "controller/image/image.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "controller/image/agent_folder.h"
+#include "controller/image/cache.h"
+#include "controller/image/file_hash.h"
+#include "controller/image/iso.h"
+#include "controller/image/package_chain.h"
+#include "controller/image/recipe.h"
 
 namespace proctor {
+namespace {
 
-Medium EnsureMedium(const MediumRequest& /*request*/) { Fail("not built yet"); }
-std::filesystem::path EnsureDisk(const ImageRequest& /*request*/) { Fail("not built yet"); }
+namespace fs = std::filesystem;
+
+// As sha256sum writes it.
+std::string ManifestLine(const std::string& hash, const std::string& path) {
+  std::string name;
+  for (const char c : path) name += c == '\\' ? "\\\\" : c == '\n' ? "\\n" : c == '\r' ? "\\r" : std::string(1, c);
+  return fmt::format("{}{}  {}\n", name == path ? "" : "\\", hash, name);
+}
+
+// All that goes on one medium. It borrows the request's workspace.
+class Contents {
+ public:
+  explicit Contents(const MediumRequest& request) : label_(request.bootstrap ? "CIDATA" : "PROCTOR") {
+    std::set<std::string> packages = request.packages;
+    if (request.bootstrap) packages.insert({"dbus", "python3", "python3-pytest", "qemu-guest-agent", "xz-utils"});
+    AddText("FORMAT", "1\n");
+    if (!packages.empty()) AddPackages(packages, request.refresh);
+    if (request.workspace != nullptr) AddWorkspace(*request.workspace);
+    if (!request.agent.empty()) AddAgent(request.agent);
+    if (request.bootstrap) AddBootstrap();
+
+    std::string manifest;
+    for (const auto& [path, hash] : hashes_) manifest += ManifestLine(hash, path);
+    medium_.manifest_sha256 = Sha256Hex(manifest);
+    AddText("SHA256SUMS", std::move(manifest));
+    if (request.bootstrap) AddCloudInit();
+  }
+
+  // Unlike the manifest, it also covers links, folders and modes.
+  std::string Key() const {
+    std::string listing = medium_.manifest_sha256;
+    for (const auto& [path, entry] : entries_) {
+      listing += fmt::format("{} {}{}", static_cast<int>(entry.kind), path, '\0');
+      if (entry.kind == EntryKind::kLink) listing += fmt::format("{}{}", entry.data, '\0');
+    }
+    return listing;
+  }
+
+  void Write(const fs::path& out) const {
+    WriteIso(entries_, label_, Open(out, O_WRONLY | O_CREAT | O_TRUNC, 0666).get());
+  }
+
+  Medium At(const fs::path& iso) {
+    medium_.iso = iso;
+    medium_.sha256 = HashOfFile(iso);
+    return medium_;
+  }
+
+ private:
+  void AddText(const std::string& path, std::string text) {
+    hashes_[path] = Sha256Hex(text);
+    entries_[path] = {EntryKind::kFile, texts_.emplace_back(std::move(text))};
+  }
+
+  void AddFile(const std::string& path, const fs::path& file, EntryKind kind = EntryKind::kFile) {
+    hashes_[path] = Sha256HexOfFile(Open(file, O_RDONLY).get());
+    entries_[path] = {kind, {}, file};
+  }
+
+  void AddPackages(const std::set<std::string>& packages, bool refresh) {
+    const fs::path dir = EnsurePackages(packages, refresh);
+    for (const auto& [path, hash] : VerifyPackages(dir)) {
+      hashes_[path] = hash;
+      entries_[path] = {EntryKind::kFile, {}, dir / path};
+    }
+    AddText("packages.txt", Join({packages.begin(), packages.end()}, "\n") + "\n");
+  }
+
+  void AddWorkspace(const Tree& workspace) {
+    entries_["workspace"] = {};
+    for (const auto& [name, entry] : workspace) {
+      const std::string path = "workspace/" + name;
+      entries_[path] = {entry.kind, entry.data};
+      if (entry.IsFile()) medium_.files[hashes_[path] = Sha256Hex(entry.data)] = path;
+    }
+  }
+
+  void AddAgent(const fs::path& dir) {
+    entries_["agent"] = {};
+    std::vector<Dropped> none;
+    for (const auto& [name, entry] : ListFolder(dir, none, kMaxAgentBytes, kMaxAgentEntries)) {
+      if (entry.IsFile()) {
+        AddFile("agent/" + name, dir / name, entry.kind);
+      } else {
+        entries_["agent/" + name] = {entry.kind, texts_.emplace_back(entry.data)};
+      }
+    }
+  }
+
+  void AddBootstrap() {
+    const fs::path entry = CacheEntry("deb", LayerInputs(GuestCommands()));
+    EnsureEntry(entry, "make-guest-deb", {InstallPrefix()});
+    const std::string deb = fmt::format("proctor-guest_{}_amd64.deb", kVersion);
+    AddFile("bootstrap/" + deb, entry / deb);
+    for (const std::string script : {"check-medium", "use-medium"})
+      AddFile("bootstrap/" + script, RecipeDir() / script);
+  }
+
+  // These name the manifest, so it cannot name them.
+  void AddCloudInit() {
+    constexpr std::string_view kGap = "@MANIFEST@";
+    std::string script = ReadSmallFile(RecipeDir() / "user-data");
+    AddText("user-data", script.replace(script.find(kGap), kGap.size(), medium_.manifest_sha256));
+    AddText("meta-data", fmt::format("instance-id: proctor-{}\n", medium_.manifest_sha256.substr(0, kCacheKeyDigits)));
+    AddText("network-config", "version: 2\nethernets: {}\n");
+  }
+
+  const char* label_;
+  std::map<std::string, IsoEntry> entries_;
+  std::map<std::string, std::string> hashes_;
+  std::deque<std::string> texts_;
+  Medium medium_;
+};
+
+}  // namespace
+
+Medium WriteMedium(const MediumRequest& request, const fs::path& out) {
+  Contents contents(request);
+  contents.Write(out);
+  return contents.At(out);
+}
+
+Medium EnsureMedium(const MediumRequest& request) {
+  Contents contents(request);
+  const fs::path entry = CacheEntry("medium", {}, contents.Key());
+  const auto is_whole = [&] {
+    return fs::exists(entry / "sha256") && ReadSmallFile(entry / "sha256") == HashOfFile(entry / "medium.iso");
+  };
+  if (!is_whole()) {
+    const Fd lock = LockCache();
+    if (!is_whole()) {
+      const fs::path draft = NewDraft();
+      contents.Write(draft / "medium.iso");
+      WriteAll(Open(draft / "sha256", O_WRONLY | O_CREAT, 0666).get(), HashOfFile(draft / "medium.iso"), "a hash");
+      CommitDraft(draft, entry);
+    }
+  }
+  MarkUsed(entry);
+  return contents.At(entry / "medium.iso");
+}
 
 }  // namespace proctor

@@ -48,7 +48,8 @@ class Mailbox final : public Port {
     Check(::stat(dir_.c_str(), &info), "inspect", dir_.native());
     if (info.st_uid != 0 || (info.st_mode & 077) != 0) Fail("{} must be private to root", dir_.native());
     Open(dir_ / kToGuestFile, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    Check(::inotify_add_watch(events_.get(), (dir_ / kToGuestFile).c_str(), IN_CLOSE_WRITE), "watch the mailbox");
+    Check(::inotify_add_watch(events_.get(), (dir_ / kToGuestFile).c_str(), IN_MODIFY), "watch the mailbox");
+    to_host_ = Open(dir_ / kToHostFile, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     Write(EncodeFrame({}));  // Tells the host that we are up.
   }
 
@@ -59,18 +60,23 @@ class Mailbox final : public Port {
   std::optional<std::string> Read() override {
     std::array<char, 4096> events;
     if (!ReadSome(events_.get(), events)) return std::nullopt;
-    return ReadUpTo(Open(dir_ / kToGuestFile, O_RDONLY).get(), kMaxFrameText);
+    std::array<char, kMaxFrameText> buffer;
+    const std::string_view text = ReadSome(Open(dir_ / kToGuestFile, O_RDONLY).get(), buffer).value_or("");
+    return std::string(text.substr(0, text.find('\n') + 1));
   }
 
+  // In place, so that the host can keep the file open. It may see a torn frame too, and then asks again.
   bool Write(std::string_view frame) override {
-    WriteAll(Open(dir_ / "draft", O_WRONLY | O_CREAT | O_TRUNC, 0600).get(), frame, "the mailbox");
-    std::filesystem::rename(dir_ / "draft", dir_ / kToHostFile);
+    Check(::lseek(to_host_.get(), 0, SEEK_SET), "rewind the mailbox");
+    WriteAll(to_host_.get(), frame, "the mailbox");
+    Check(::ftruncate(to_host_.get(), std::ssize(frame)), "trim the mailbox");
     return true;
   }
 
  private:
   std::filesystem::path dir_;
   Fd events_;
+  Fd to_host_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "controller/trials/submission.h"
-#include "host-shim/qemu.h"
+#include "host-shim/qemu/machine.h"
 #include "host-shim/session.h"
 
 namespace proctor {
@@ -112,14 +112,14 @@ Json Ping(const std::string& reply) {
   std::pair<Fd, Fd> ends = MakeSocketPair(SOCK_STREAM);
   SetNonBlocking(ends.second);
   QgaClient client(std::move(ends.first), [&] { ::send(ends.second.get(), reply.data(), reply.size(), MSG_NOSIGNAL); });
-  return client.Execute("guest-ping");
+  return client.Execute({{"guest-ping"}});
 }
 
 TEST(Distrust, GuestAgentRepliesAreBounded) {
   EXPECT_EQ(Ping("{\"return\": 7, \"id\": 1}\n"), 7);
   ExpectFault([] { Ping(std::string(65536, ' ')); }, "longer than");
-  ExpectFault([] { Ping(std::string(60000, '[') + "\n"); }, "nested deeper");
-  ExpectFault([] { Ping("{\"return\": 7, \"id\": 2}\n"); }, "another request");
+  ExpectFault([] { Ping(std::string(60000, '[') + "\n"); }, "malformed");
+  ExpectFault([] { Ping("{\"return\": 7, \"id\": 2}\n"); }, "another's");
   ExpectFault([] { Ping("{\"error\": {\"desc\": \"\\u001b[2J\"}, \"id\": 1}\n"); }, "\\x1b[2J");
 }
 

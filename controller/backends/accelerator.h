@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace proctor {
+
+// Calls `start` for KVM if a guest really runs there, and otherwise for emulation. `accel` may insist on either.
+void WithAccelerator(const std::string& accel, const std::function<void(bool kvm)>& start);
+
+// Makes the next start try KVM again.
+void ForgetKvmVerdict();
+
+}  // namespace proctor
