@@ -50,11 +50,11 @@ std::string SignedText(const fs::path& file) {
 }
 
 void RequireListed(const std::string& release, const fs::path& file, const std::string& hash) {
-  const size_t at = release.find("\n " + hash + " ");
-  const std::string line = at == std::string::npos ? "" : release.substr(at, release.find('\n', at + 1) - at);
-  if (!line.ends_with(" main/binary-amd64/" + file.filename().native())) {
-    RefuseLink(file, "InRelease has another hash for it");
+  const std::string name = " main/binary-amd64/" + file.filename().native();
+  for (const std::string& line : Split(release, '\n')) {
+    if (line.starts_with(" " + hash + " ") && line.ends_with(name)) return;
   }
+  RefuseLink(file, "InRelease has another hash for it");
 }
 
 // Hashes an index and collects the hashes in it, in one reading, so that both are of the same bytes.
