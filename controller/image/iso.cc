@@ -27,12 +27,20 @@ void CheckIso(int result, std::string_view object) {
   if (result < 0) Fail("cannot put {} on a medium: {}", Printable(object), iso_error_to_msg(result));
 }
 
+void Normalise(IsoNode* node, mode_t mode) {
+  iso_node_set_permissions(node, mode);
+  iso_node_set_uid(node, 0);
+  iso_node_set_gid(node, 0);
+  for (const auto set : {iso_node_set_atime, iso_node_set_ctime, iso_node_set_mtime}) set(node, kIsoTime);
+}
+
 class IsoTree {
  public:
   explicit IsoTree(const char* label) {
     CheckIso(iso_image_new(label, &image_), "a label");
     iso_image_set_ignore_aclea(image_, 3);
     dirs_[""] = iso_image_get_root(image_);
+    Normalise(ISO_NODE(dirs_[""]), 0555);
   }
   IsoTree(const IsoTree&) = delete;
   IsoTree& operator=(const IsoTree&) = delete;
@@ -62,7 +70,7 @@ class IsoTree {
     }
     IsoNode* node = nullptr;
     if (iso_dir_get_node(parent, name, &node) != 1) Fail("cannot put {} on a medium", Printable(path));
-    iso_node_set_permissions(node, entry.kind == EntryKind::kFile ? 0444 : 0555);
+    Normalise(node, entry.kind == EntryKind::kFile ? 0444 : 0555);
   }
 
  private:
@@ -78,9 +86,6 @@ std::unique_ptr<IsoWriteOpts, void (*)(IsoWriteOpts*)> IsoOptions() {
   iso_write_opts_set_allow_deep_paths(options, 1);
   iso_write_opts_set_allow_longer_paths(options, 1);
   iso_write_opts_set_always_gmt(options, 1);
-  iso_write_opts_set_replace_mode(options, /*dir_mode=*/0, /*file_mode=*/0, /*uid=*/1, /*gid=*/1);
-  iso_write_opts_set_replace_timestamps(options, 2);
-  iso_write_opts_set_default_timestamp(options, kIsoTime);
   std::string no_uuid;
   iso_write_opts_set_pvd_times(options, kIsoTime, kIsoTime, 0, 0, no_uuid.data());
   iso_write_opts_set_tail_blocks(options, 150);  // Linux reads ahead, past the end of a CD.

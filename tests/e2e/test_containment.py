@@ -142,7 +142,7 @@ def test_only_writable_files_change(results):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_node_works_when_the_task_asks_for_it(backend, tmp_path):
     task = simple_task(tmp_path / "task", '[environment]\npackages = ["nodejs"]')
-    result = Proctor(tmp_path, backend).run(task, NODE)
+    result = Proctor(tmp_path, backend).run(task, NODE, "--packages", "nodejs", "--no-saved-state")
     assert (result.printed, result["violations"]) == ("node\n", []), result.agent
 
 

@@ -108,6 +108,7 @@ def test_an_sdk_works_from_the_vm_and_the_key_is_nowhere_in_it(tmp_path, provide
     task = simple_task(tmp_path / "task", '[environment]\npackages = ["nodejs"]')
     command = [BIN / "proctor", "run", task, "--agent-cmd", AGENT, "--agent-dir", tmp_path / "agent", "--json"]
     command += [*model_flags(tmp_path, provider, CHAT, key=False), "--max-calls", "6", "--out", tmp_path / "run"]
+    command += ["--packages", "nodejs", "--no-saved-state"]  # Its agent folder would need a state of its own.
     with (tmp_path / "log").open("w") as log:
         environment = os.environ | {"OPENAI_API_KEY": KEY}
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log) as run:

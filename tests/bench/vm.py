@@ -1,0 +1,85 @@
+"""A fresh VM, a whole trial in one, and a model call from inside, against a stock Debian 13."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from measure import BIN, BUILD, ROOT, command, report, require_root, timed
+
+sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT / "tests/e2e/images")]
+from harness import Proctor, jsonl, simple_task, write
+from plain_vm import PlainVm, stock_debian
+
+BOOTS = 3
+ROUNDS = 5
+CALLS = 30
+# The pause is long enough for the host's polling to have slowed down all the way.
+CALLER = f"""
+import json, os, socket, time
+body = json.dumps({{"model": "m", "messages": [{{"role": "user", "content": "hi"}}]}})
+request = ("POST /v1/chat/completions HTTP/1.1\\r\\nHost: m\\r\\nContent-Type: application/json\\r\\n"
+    f"Authorization: Bearer {{os.environ['OPENAI_API_KEY']}}\\r\\nContent-Length: {{len(body)}}\\r\\n\\r\\n{{body}}").encode()
+link = socket.create_connection(("127.0.0.1", 402))
+for call in range({CALLS}):
+    time.sleep(0.2 + call / 1000)
+    started, reply = time.perf_counter(), b""
+    link.sendall(request)
+    while b"usage" not in reply:
+        reply += link.recv(65536) or exit(reply)
+    print(time.perf_counter() - started)
+"""
+
+
+def stock_boot(folder, accelerator):
+    """Returns the seconds until the guest agent answers, and those of each guest-exec once the guest is quiet."""
+    stock = stock_debian("qemu-guest-agent")
+    hardware = ["-machine", "q35", "-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else "max,la57=off"]
+    hardware += ["-drive", f"file={stock}/guest.qcow2,if=virtio,snapshot=on", "-device", "virtio-rng-pci"]
+    kernel = [
+        "-kernel",
+        stock / "vmlinuz",
+        "-initrd",
+        stock / "initrd",
+        "-append",
+        "root=LABEL=root rw quiet console=ttyS0",
+    ]
+    started = time.perf_counter()
+    with PlainVm(folder, *hardware, *kernel) as vm:
+        vm.ask("guest-ping")
+        booted = time.perf_counter() - started
+        vm.run("systemctl", "is-system-running", "--wait")
+        return booted, [timed(lambda: vm.run("true", pause=0.002))() for _ in range(CALLS)]
+
+
+def main(folder):
+    task = simple_task(folder / "task", files={"workspace/caller.py": CALLER})
+    model = ["--model", f"replay/{write(folder, {'turns': jsonl(*[{'text': 'hello'}] * CALLS)})}/turns"]
+    fresh = command(BUILD / "tests/run-in-vm", "--")
+    figures = {name: [] for name in ("boot", "exec", "fresh", "trial", "call")}
+    for boot in range(BOOTS):
+        result = Proctor(folder, "qemu").run(task, "python3 caller.py", *model)
+        accelerator = result.record("run-summary.json")["machine"]["accelerator"]
+        figures["call"] += map(float, result.printed.split())
+        booted, execs = stock_boot(folder, accelerator)
+        figures["boot"].append(booted)
+        figures["exec"] += execs
+        for turn in range(1 + ROUNDS):  # The first may have to save a state.
+            out = folder / f"run-{boot}-{turn}"
+            trial = command(BIN / "proctor", "run", ROOT / "examples/settlement", "--agent", "oracle", "--out", out)
+            seconds = fresh(), trial()
+            assert json.loads((out / "settlement/1/a/run-summary.json").read_text())["score"] == 1
+            if turn != 0:
+                figures["fresh"].append(seconds[0])
+                figures["trial"].append(seconds[1])
+    cold = "stock Debian 13, booted to the first answer"
+    report("a fresh VM, until the supervisor answers", figures["fresh"], cold, figures["boot"], 1 / 50, accelerator)
+    report("an oracle trial of settlement in a fresh VM", figures["trial"], cold, figures["boot"], 1 / 8, accelerator)
+    report("a model call from the sandbox", figures["call"], "guest-exec of true", figures["exec"], 0.25, accelerator)
+
+
+if __name__ == "__main__":
+    require_root()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
