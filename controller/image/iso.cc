@@ -12,6 +12,7 @@
 #define LIBISOFS_WITHOUT_LIBBURN
 #include <libisofs/libisofs.h>
 
+#include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
 #include "common/base/text.h"
@@ -83,6 +84,7 @@ std::unique_ptr<IsoWriteOpts, void (*)(IsoWriteOpts*)> IsoOptions() {
   CheckIso(iso_write_opts_new(&options, 0), "options");
   iso_write_opts_set_iso_level(options, 3);
   iso_write_opts_set_rockridge(options, 1);
+  iso_write_opts_set_rrip_version_1_10(options, 1);  // The later one has inode numbers, which vary from run to run.
   iso_write_opts_set_allow_deep_paths(options, 1);
   iso_write_opts_set_allow_longer_paths(options, 1);
   iso_write_opts_set_always_gmt(options, 1);
@@ -94,7 +96,7 @@ std::unique_ptr<IsoWriteOpts, void (*)(IsoWriteOpts*)> IsoOptions() {
 
 }  // namespace
 
-void WriteIso(const std::map<std::string, IsoEntry>& entries, const char* label, int out) {
+std::string WriteIso(const std::map<std::string, IsoEntry>& entries, const char* label, int out) {
   static std::mutex library;
   const std::scoped_lock lock(library);
   static const int started = iso_init_with_flag(/*keep the locale*/ 1);
@@ -111,14 +113,18 @@ void WriteIso(const std::map<std::string, IsoEntry>& entries, const char* label,
     done->free_data(done);
     std::free(done);  // NOLINT(*-no-malloc)
   });
+  Sha256 hash;
   std::vector<unsigned char> buffer(size_t{256} * kBlockBytes);
   for (off_t left = source->get_size(made); left > 0;) {
     ThrowIfInterrupted();
     const int size = static_cast<int>(std::min<off_t>(left, std::ssize(buffer)));
     if (source->read_xt(made, buffer.data(), size) != size) Fail("a file could not be read onto the medium");
-    WriteAll(out, {reinterpret_cast<const char*>(buffer.data()), static_cast<size_t>(size)}, "the medium");
+    const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), static_cast<size_t>(size));
+    hash.Add(bytes);
+    WriteAll(out, bytes, "the medium");
     left -= size;
   }
+  return hash.Hex();
 }
 
 }  // namespace proctor

@@ -15,7 +15,7 @@ struct IsoEntry {
 };
 
 // Writes ISO 9660 with Rock Ridge to `out`. It holds no time, owner or mode of this machine's, so the same entries give
-// the same bytes. Missing parents are added.
-void WriteIso(const std::map<std::string, IsoEntry>& entries, const char* label, int out);
+// the same bytes. Missing parents are added. Returns its SHA-256.
+std::string WriteIso(const std::map<std::string, IsoEntry>& entries, const char* label, int out);
 
 }  // namespace proctor

@@ -56,13 +56,13 @@ class Contents {
     return listing;
   }
 
-  void Write(const fs::path& out) const {
-    WriteIso(entries_, label_, Open(out, O_WRONLY | O_CREAT | O_TRUNC, 0666).get());
+  std::string Write(const fs::path& out) const {
+    return WriteIso(entries_, label_, Open(out, O_WRONLY | O_CREAT | O_TRUNC, 0666).get());
   }
 
-  Medium At(const fs::path& iso) {
+  Medium At(const fs::path& iso, std::string sha256) {
     medium_.iso = iso;
-    medium_.sha256 = HashOfFile(iso);
+    medium_.sha256 = std::move(sha256);
     return medium_;
   }
 
@@ -136,8 +136,7 @@ class Contents {
 
 Medium WriteMedium(const MediumRequest& request, const fs::path& out) {
   Contents contents(request);
-  contents.Write(out);
-  return contents.At(out);
+  return contents.At(out, contents.Write(out));
 }
 
 Medium EnsureMedium(const MediumRequest& request) {
@@ -150,13 +149,13 @@ Medium EnsureMedium(const MediumRequest& request) {
     const Fd lock = LockCache();
     if (!is_whole()) {
       const fs::path draft = NewDraft();
-      contents.Write(draft / "medium.iso");
-      WriteAll(Open(draft / "sha256", O_WRONLY | O_CREAT, 0666).get(), HashOfFile(draft / "medium.iso"), "a hash");
+      const std::string sha256 = contents.Write(draft / "medium.iso");
+      WriteAll(Open(draft / "sha256", O_WRONLY | O_CREAT, 0666).get(), sha256, "a hash");
       CommitDraft(draft, entry);
     }
   }
   MarkUsed(entry);
-  return contents.At(entry / "medium.iso");
+  return contents.At(entry / "medium.iso", ReadSmallFile(entry / "sha256"));
 }
 
 }  // namespace proctor

@@ -6,7 +6,7 @@
 
 #include "controller/tasks/tree.h"
 
-// An ISO 9660 medium for a guest. It never holds a hidden test or a solution. docs/media.md has its layout.
+// An ISO 9660 medium for a guest. It never holds a hidden test or a solution. docs/images.md has its layout.
 namespace proctor {
 
 struct MediumRequest {

@@ -68,7 +68,9 @@ std::string ReadIndex(const fs::path& file, std::vector<std::string>& listed) {
     window += chunk;
     const size_t field_size = kHashField.size() + kHashDigits;
     const size_t whole = window.size() - std::min(window.size(), field_size - 1);  // Later ones may be cut.
-    for (size_t at = 0; (at = window.find(kHashField, at)) < whole; at += field_size) {
+    // A search for the field's rarest byte is the quickest.
+    for (size_t at = 0; (at = window.find('H', at + 2) - 2) < whole; ++at) {
+      if (window.compare(at, kHashField.size(), kHashField) != 0) continue;
       listed.push_back(window.substr(at + kHashField.size(), kHashDigits));
     }
     window.erase(0, whole);

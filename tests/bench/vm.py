@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measure import BIN, BUILD, ROOT, command, report, require_root, timed
 
-sys.path[:0] = [str(ROOT / "tests/e2e"), str(ROOT / "tests/e2e/images")]
+sys.path.append(str(ROOT / "tests/e2e"))
 from harness import Proctor, jsonl, simple_task, write
 from plain_vm import PlainVm, stock_debian
 
@@ -19,8 +19,9 @@ CALLS = 30
 CALLER = f"""
 import json, os, socket, time
 body = json.dumps({{"model": "m", "messages": [{{"role": "user", "content": "hi"}}]}})
+key = os.environ["OPENAI_API_KEY"]
 request = ("POST /v1/chat/completions HTTP/1.1\\r\\nHost: m\\r\\nContent-Type: application/json\\r\\n"
-    f"Authorization: Bearer {{os.environ['OPENAI_API_KEY']}}\\r\\nContent-Length: {{len(body)}}\\r\\n\\r\\n{{body}}").encode()
+    f"Authorization: Bearer {{key}}\\r\\nContent-Length: {{len(body)}}\\r\\n\\r\\n{{body}}").encode()
 link = socket.create_connection(("127.0.0.1", 402))
 for call in range({CALLS}):
     time.sleep(0.2 + call / 1000)

@@ -15,7 +15,8 @@ print("started", file=open("starts", "a"))
 for turn in range(4):
     body = {"model": "m", "messages": [{"role": "user", "content": f"call {turn}"}]}
     headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
-    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps(body).encode(), headers)
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
     print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
     time.sleep(1)
 open("m.py", "w").write("def f(): return 1")
