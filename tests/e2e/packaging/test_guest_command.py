@@ -43,6 +43,7 @@ class Guest:
         self.state = folder / "state"
         self.agent = None
         self.env = os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}", "QM_DIR": str(folder), "VMID": "100"}
+        self.env["PROCTOR_CACHE"] = str(folder / "cache")
         programs = {
             "bin/qm": f'#!/bin/sh\nexec {sys.executable} -ISB {HERE}/qm.py "$@"\n',
             "bin/proctor-call": f"#!/bin/sh\nexec {BIN}/proctor-call --state {self.state}\n",
