@@ -42,6 +42,8 @@ Job::State Job::Observe() const {
 void Job::Create(const Json& command) const {
   fs::create_directory(folder_);
   for (const char* name : {"stdin", "stdout", "stderr", "keeper"}) Open(folder_ / name, O_WRONLY | O_CREAT, 0600);
+  // Keeps a block for the job's end, in case its output fills the disk.
+  WriteAll(Open(folder_ / "end.json.draft", O_WRONLY | O_CREAT, 0600).get(), std::string(1024, ' '), folder_.native());
   Store("command.json", command);
   Flush(folder_.parent_path());
 }

@@ -238,6 +238,21 @@ def test_storage_is_bounded(guest):
     assert "error" not in guest.shell("true", "more")
 
 
+def test_a_job_that_fills_the_disk_still_ends_and_can_be_forgotten(tmp_path):
+    flood = {"job": "a", "argv": ["head", "-c", "1000000", "/dev/zero"], "root": True}
+    script = """
+      mount -t tmpfs -o size=100k,mode=700 tmpfs "$1"
+      until "$0" --state "$1" <<< "$2" > reply; ! grep -q running reply; do sleep 0.05; done
+      cat reply
+      "$0" --state "$1" <<< '{"job": "a", "forget": true}'
+    """
+    (tmp_path / "small").mkdir()
+    command = ["unshare", "--mount", "bash", "-ec", script, BIN / "proctor-call", "small", json.dumps(flood)]
+    ended, forgotten = map(json.loads, subprocess.check_output(command, cwd=tmp_path, timeout=60).splitlines())
+    assert (ended["state"], forgotten["state"]) == ("ended", "forgotten")
+    assert 0 < ended["stdout"]["bytes"] == 1_000_000 - ended["stdout"]["dropped"] < 100 << 10
+
+
 def test_a_state_folder_that_others_can_write_is_refused(guest):
     assert guest.refusal() == "unknown_job"
     guest.state.chmod(0o777)
