@@ -10,6 +10,7 @@ target_include_directories(proctor-honeynet SYSTEM PRIVATE ${BOOST_HEADERS})
 target_link_libraries(proctor-honeynet PRIVATE proctor_http OpenSSL::SSL resolv Threads::Threads)
 proctor_helper(proctor-probe probe/main.cc)
 target_link_libraries(proctor-probe PRIVATE -static-pie seccomp Threads::Threads)
-proctor_stage(libexec/proctor/runner adapter.py canonical.py pipes.py serve_modules.py ../common/python/proctor_plain.py)
+proctor_stage(libexec/proctor/runner adapter.py canonical.py pipes.py serve_modules.py ../common/python/proctor_json.py
+              ../common/python/proctor_plain.py)
 proctor_stage(libexec/proctor/runner/proxied proxied/sitecustomize.py)
 proctor_stage(libexec/proctor/runner/proctor_bridge ${PROCTOR_BRIDGE})

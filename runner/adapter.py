@@ -9,14 +9,19 @@ Standard input and output carry one line of plain data per message. After {"read
     "error"      the request could not be carried out
 """
 
+from __future__ import annotations
+
 import sys
 import time
-import types
-from collections.abc import Callable
 from pipes import take_pipes
-from typing import Any
 
 import proctor_plain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
 
 Reply = dict[str, object]
 MAX_TEXT = 2000
@@ -57,7 +62,7 @@ def describe_exception(error: BaseException) -> Reply:
 
 class Submission:
     def __init__(self) -> None:
-        self._modules: dict[str, types.ModuleType] = {}
+        self._modules: dict[str, ModuleType] = {}
 
     def load(self, request: dict[str, Any]) -> Reply:
         name = request["module"]

@@ -1,6 +1,11 @@
+from __future__ import annotations
+
 import os
 import sys
-from typing import BinaryIO
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
 
 
 def take_pipes() -> tuple[BinaryIO, BinaryIO]:

@@ -5,11 +5,11 @@ A submission is open to the hidden tests. An implementation is tried by an agent
 whether it is a mutant.
 """
 
+from __future__ import annotations
+
 import os
 import sys
-from collections.abc import Callable
 from pipes import take_pipes
-from typing import Any
 
 from proctor_bridge.errors import is_deliberate
 from proctor_bridge.guarded import GuardedSide
@@ -18,6 +18,11 @@ from proctor_bridge.modules import forget
 from proctor_bridge.output import Output
 from proctor_bridge.peer import MAX_LINE, READY, Peer
 from proctor_bridge.side import Side
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 
 class Implementation(GuardedSide):

@@ -1,8 +1,9 @@
 """Plain data on the wire, one JSON line per message. The C++ twin is common/values/."""
 
 import binascii
-import json
 import math
+
+import proctor_json
 
 MAX_LINE = 64 << 20
 MAX_DEPTH = 200
@@ -13,8 +14,7 @@ class NotPlainError(TypeError):
 
 
 def dumps(message: object) -> bytes:
-    text = json.dumps(_flatten(message, 0), ensure_ascii=False, separators=(",", ":"), check_circular=False)
-    line = text.encode("utf-8", "surrogatepass")
+    line = proctor_json.encode(_flatten(message, 0)).encode("utf-8", "surrogatepass")
     if len(line) > MAX_LINE:
         raise NotPlainError(f"the value is larger than {MAX_LINE >> 20} MiB")
     return line + b"\n"
@@ -22,7 +22,7 @@ def dumps(message: object) -> bytes:
 
 def loads(line: bytes) -> object:
     """Builds nothing but plain data, whatever the line holds."""
-    return json.loads(line.decode("utf-8", "surrogatepass"), object_hook=_rebuild)
+    return proctor_json.Decoder(_rebuild).decode(line.decode("utf-8", "surrogatepass"))
 
 
 def _flatten(value: object, depth: int) -> object:

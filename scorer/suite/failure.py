@@ -1,12 +1,17 @@
 """Puts a failed test into words. What only a failure needs is imported late: under emulation that takes a second."""
 
+from __future__ import annotations
+
 import os
 import sys
-from collections.abc import Iterable, Iterator
 from importlib import import_module
-from types import FrameType
 
 from proctor_bridge.errors import origin_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from types import FrameType
 
 TESTS = os.getcwd() + "/"
 MAX_TEXT = 1900

@@ -3,19 +3,19 @@
 Usage: plain_suite.py JOB, in the copy of the tests. Ending without a verdict fails the case.
 """
 
-import json
 import os
 import sys
 import types
 
 import failure
+import proctor_json
 from proctor_bridge.errors import origin_of
 from referee import Referee
 
 
 def main() -> None:
     with open(sys.argv[1], "rb") as file:
-        job = json.load(file)
+        job = proctor_json.Decoder().decode(file.read().decode())
     path = os.path.abspath(job["files"][0])
     with open(path, "rb") as file:
         code = compile(file.read(), path, "exec")  # A file that does not compile is a fault, and no score.

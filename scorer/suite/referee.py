@@ -1,17 +1,23 @@
 """The hidden tests' side of the bridge. It keeps what bears on the current case's verdict, and reports to
 proctor-scorer, which scorer/test_process.h describes."""
 
-import json
+from __future__ import annotations
+
 import os
 import sys
-from collections import deque
-from typing import Any, NoReturn
 
 import failure
-from process_state import ProcessState
+import proctor_json
 from proctor_bridge.guarded import GuardedSide, is_failure
+from proctor_bridge.library import deque
 from proctor_bridge.modules import Importer, ProxyModule
 from proctor_bridge.peer import READY, Peer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    from process_state import ProcessState
 
 TO_RUNNER, FROM_RUNNER, REPORT = 3, 4, 5
 ORIGINAL_TESTS = "/tests"
@@ -22,6 +28,12 @@ class Refusal(BaseException):
     """The case has failed, whether or not the test catches this."""
 
 
+def _watch_state(side: GuardedSide) -> ProcessState:
+    from process_state import ProcessState  # Only `validate` needs it.
+
+    return ProcessState(side)
+
+
 class Referee(GuardedSide):
     def __init__(self, job: dict[str, Any]) -> None:
         super().__init__(os.getcwd())
@@ -29,7 +41,7 @@ class Referee(GuardedSide):
         self.allowed: set[str] | None = None  # What the solution needed for this case. None if we cannot know.
         self.uses: set[str] = set()
         self.results: deque[object] = deque(maxlen=1)
-        self.state = ProcessState(self) if job["watches_state"] else None
+        self.state = _watch_state(self) if job["watches_state"] else None
         self._notes: dict[str, None] = {}
         self._failure: dict[str, str] = {}
         self._is_assisted = False
@@ -51,7 +63,7 @@ class Referee(GuardedSide):
         sys.path[:1] = [os.getcwd(), os.path.dirname(os.getcwd())]
 
     def report(self, step: str, **fields: object) -> None:
-        self._reports.write(json.dumps({"step": step} | fields, ensure_ascii=False).encode(errors="replace") + b"\n")
+        self._reports.write(proctor_json.encode({"step": step} | fields).encode(errors="replace") + b"\n")
         self._reports.flush()
 
     def fail(self, details: dict[str, str]) -> None:

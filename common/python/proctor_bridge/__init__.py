@@ -6,6 +6,7 @@
     service     carries out the other side's requests
     side        what a side permits; `guarded` is the side that has something to hide
     files, output   what else goes along with a message
+    library     the standard library, without the modules that are slow to load; `typing` too is for mypy only
 
 The two ends run the same code. Only a guarded side's checks matter, since the other can send whatever it likes.
 """

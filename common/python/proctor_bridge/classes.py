@@ -1,21 +1,23 @@
 """Describes our classes to the other side, and builds stand-ins for its own. A stand-in has none of their code: names
 choose among methods of ours, and nothing else."""
 
-import collections
-import enum
+from __future__ import annotations
+
 import types
-from collections.abc import Callable
-from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from . import errors, handles
+from .library import is_enum, partial, seldom
 from .side import Side, find_loaded, home_of, owner_of
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from .peer import Peer
 
-Description = dict[str, Any]
+    Description = dict[str, Any]
 
 ENUM_BASES = ("IntFlag", "Flag", "IntEnum", "StrEnum", "Enum")
 ENUM_TYPES = {"int": int, "float": float, "str": str}
@@ -28,10 +30,10 @@ def _is_constant(value: object) -> bool:
     return type(value) in (type(None), bool, int, float, str, bytes)
 
 
-def family_of(kind: type) -> str:
+def family_of(kind: Any) -> str:
     if issubclass(kind, BaseException):
         return "error"
-    if issubclass(kind, enum.Enum):
+    if is_enum(kind):
         # One without members is a factory of classes, which the other side must not get to call.
         members = kind.__members__.values()
         return "enum" if members and all(_is_constant(item.value) for item in members) else "object"
@@ -57,7 +59,7 @@ def describe(kind: Any, side: Side, number_of: Callable[[type], int], encode: Ca
         description["fields"] = kind._fields
     elif family == "enum":
         description["members"] = [[name, encode(item.value)] for name, item in kind.__members__.items()]
-        description["base"] = next(name for name in ENUM_BASES if issubclass(kind, getattr(enum, name)))
+        description["base"] = next(name for name in ENUM_BASES if issubclass(kind, getattr(seldom("enum"), name)))
         description["type"] = next((name for name, plain in ENUM_TYPES.items() if issubclass(kind, plain)), "")
         description["methods"] += [name for item in kind for name in vars(item) if side.is_own(kind)]
     else:
@@ -66,7 +68,7 @@ def describe(kind: Any, side: Side, number_of: Callable[[type], int], encode: Ca
     return description
 
 
-def build(description: Description, peer: "Peer", bases: list[type], decode: Callable[[Any], Any]) -> type:
+def build(description: Description, peer: Peer, bases: list[type], decode: Callable[[Any], Any]) -> type:
     family = description["family"]
     if family in ("error", "enum") and description["home"]:
         ours = find_loaded(*description["home"])
@@ -126,7 +128,7 @@ def alias(kind: type, name: str) -> type:
 
 def _build_record(description: Description) -> type:
     fields = [str.__str__(name) for name in description["fields"]]
-    base = collections.namedtuple("Record", fields, rename=True)  # type: ignore[misc]
+    base = seldom("collections").namedtuple("Record", fields, rename=True)
     namespace: dict[str, Any] = {"__slots__": (), "__new__": handles.call}
     for name in handles.QUESTIONS.intersection(fields):
         namespace[name] = property(partial(_field, name, fields.index(name)))
@@ -141,7 +143,7 @@ def _build_enum(description: Description, decode: Callable[[Any], Any]) -> type:
     members = [(name, decode(value)) for name, value in description["members"] if not name.startswith("_")]
     if description["base"] not in ENUM_BASES or not members or not all(_is_constant(value) for _, value in members):
         raise ValueError("malformed enum")
-    base = getattr(enum, description["base"])
+    base = getattr(seldom("enum"), description["base"])
     plain = ENUM_TYPES.get(description["type"])
     kind: Any = base(description["name"], members, type=None if plain is None or issubclass(base, plain) else plain)
     if "_missing_" in description["methods"]:

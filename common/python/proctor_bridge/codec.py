@@ -13,9 +13,10 @@ Anything else is a list that starts with its tag:
 The side that asks first gives out odd numbers, and the other even ones.
 """
 
+from __future__ import annotations
+
 import itertools
 import weakref
-from typing import TYPE_CHECKING, Any
 
 from . import classes, errors
 from .containers import BUFFERS, KINDS, Containers, Shared, content_of, refill
@@ -23,10 +24,13 @@ from .handles import HandleType, is_handle, new_handle
 from .modules import ProxyModule
 from .values import PATH_CLASSES, VALUES
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .peer import Peer
 
-Message = dict[str, Any]
+    Message = dict[str, Any]
 
 LARGE = 1 << 63
 MAX_CHAIN = 5  # Of exceptions, each of which may be sent as a cause and again as a context.
@@ -50,7 +54,7 @@ def _find_tag(kind: type) -> str:
 
 
 class Codec:
-    def __init__(self, peer: "Peer", first_number: int) -> None:
+    def __init__(self, peer: Peer, first_number: int) -> None:
         self._peer = peer
         self._side = peer.side
         self._numbers = itertools.count(first_number, 2)

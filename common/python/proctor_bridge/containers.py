@@ -1,13 +1,18 @@
 """Mutable containers. Each side has its own copy, and whichever changed it sends the new content with its next
 message. So an argument can be changed in place, and identity and cycles survive, yet every comparison is local."""
 
+from __future__ import annotations
+
 import binascii
 import io
 import sys
-from collections import OrderedDict, deque
-from collections.abc import Iterator
-from operator import is_
-from typing import Any
+
+from .library import OrderedDict, deque, is_
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 KINDS: dict[str, type] = {
     "builtins.list": list,

@@ -1,10 +1,15 @@
 """Exceptions cross as a copy, which remembers its original."""
 
+from __future__ import annotations
+
 import builtins
-from typing import Any
 
 from . import handles
 from .side import Side, owner_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 ORIGIN = "_proctor_origin"
 MAX_TEXT = 100_000

@@ -2,25 +2,40 @@
 working folder, what lies there is copied both ways with each message. Only folders and the bytes of regular files
 cross."""
 
+from __future__ import annotations
+
 import binascii
 import os
-import re
 import stat
 import sys
 import time
-from collections.abc import Iterator
-from typing import Any
 
 from .side import Side, lies_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 MAX_ROOTS = 200  # The latest.
 MAX_BYTES = 32 << 20  # Of one file.
 CLOCK_STEP_NS = 20_000_000  # Two writes within it can leave the same time.
 FOLDER = True
 IMPORTABLE = (".py", ".pyc", ".so")
+PUNCTUATION = str.maketrans("", "", " ./-")
 
-_is_relative = re.compile(r"\w[\w ./-]{0,200}").fullmatch
-_has_extension = re.compile(r"\.[A-Za-z]\w{0,7}$").search
+
+def _is_word(text: str) -> bool:
+    return text.replace("_", "a").isalnum()
+
+
+def _is_relative(path: str) -> bool:
+    return len(path) <= 201 and _is_word(path[:1]) and _is_word(path.translate(PUNCTUATION))
+
+
+def _has_extension(path: str) -> bool:
+    _, dot, end = path.rpartition(".")
+    return bool(dot) and len(end) <= 8 and _is_word(end) and end[0].isascii() and end[0].isalpha()
 
 
 def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -1,17 +1,21 @@
 """The side with something to hide: hidden tests, or an implementation that may be a mutant. docs/suites.md gives the
 rules. A mistake here, unlike one in the other side's code, can cost a secret."""
 
+from __future__ import annotations
+
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator
-from enum import Enum
-from operator import index
-from typing import Any
 
 from .errors import is_deliberate
 from .handles import ARITHMETIC, COMPARISONS, ORDERINGS, QUESTIONS, is_handle, is_stand_in
+from .library import Iterable, index, is_enum
 from .modules import is_within
 from .side import PLAIN_CLASSES, SCRATCH, Side, find_loaded, home_of, lies_in, owner_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
 
 TOO_SHORT = "an object with fewer items than its length"
 ROUTINES = (types.FunctionType, types.MethodType, types.BuiltinFunctionType, staticmethod, classmethod)
@@ -124,7 +128,7 @@ class GuardedSide(Side):
         return super().resolve(module, name)
 
     def adopts(self, kind: object) -> bool:
-        if not isinstance(kind, type) or not issubclass(kind, BaseException | Enum):
+        if not isinstance(kind, type) or not (issubclass(kind, BaseException) or is_enum(kind)):
             return False
         library = kind.__module__.partition(".")[0]
         return library in sys.stdlib_module_names and library != "unittest"  # Which has one that skips a test.

@@ -1,9 +1,13 @@
 """Stand-ins for the other side's objects. Each use is a request."""
 
-import types
-from typing import TYPE_CHECKING, Any, NoReturn
+from __future__ import annotations
 
+import types
+
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
     from .peer import Peer
 
 
@@ -42,7 +46,7 @@ def is_stand_in(value: object) -> bool:
     return hasattr(type(value), "_proctor_peer")
 
 
-def peer_of(stand_in: Any) -> "Peer":
+def peer_of(stand_in: Any) -> Peer:
     kind: Any = stand_in if isinstance(stand_in, type) else type(stand_in)
     peer: Peer = kind._proctor_peer
     return peer
@@ -127,7 +131,7 @@ def _list(target: Any) -> list[str]:
 class HandleType(type):
     """The type of the stand-ins for classes. They are real classes, so that `isinstance` and `type` work locally."""
 
-    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **_: object) -> "HandleType":
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **_: object) -> HandleType:
         theirs = next(base for base in bases if isinstance(base, HandleType))
         peer_of(theirs).side.refuse(f"subclassing {theirs.__name__}")
 

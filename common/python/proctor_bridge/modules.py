@@ -1,15 +1,20 @@
 """Stand-ins for the other side's modules, and the importer that makes them."""
 
+from __future__ import annotations
+
 import builtins
 import sys
 import types
-from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
-from typing import TYPE_CHECKING, Any
 
+from . import library
 from .handles import HandleType, is_forwarded, is_handle, new_handle
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
     from .peer import Peer
 
 # A test framework looks for these in a module.
@@ -23,6 +28,8 @@ def is_within(name: str, modules: Sequence[str]) -> bool:
 
 def forget(modules: Sequence[str]) -> None:
     """So that the task's modules win over libraries of the same name that we happen to have loaded."""
+    if any(module.partition(".")[0] in sys.stdlib_module_names for module in modules):
+        library.hold()
     for name in [name for name in sys.modules if is_within(name, modules)]:
         del sys.modules[name]
 
@@ -54,14 +61,14 @@ class ProxyModule(types.ModuleType):
 class Importer:
     """A finder and loader for sys.meta_path."""
 
-    def __init__(self, modules: Sequence[str], connect: Callable[[], "Peer"]) -> None:
+    def __init__(self, modules: Sequence[str], connect: Callable[[], Peer]) -> None:
         self._modules = modules
         self._connect = connect
         self._peer: Peer | None = None
         self._named_classes: dict[int, dict[str, type]] = {}
 
     @property
-    def peer(self) -> "Peer":
+    def peer(self) -> Peer:
         self._peer = self._peer or self._connect()
         return self._peer
 

@@ -1,18 +1,23 @@
 """What the serving side prints and warns of. It goes along with the next message, to be printed again over there."""
 
+from __future__ import annotations
+
 import io
 import sys
 import warnings
-from typing import Any
 
 from .side import Side
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MAX_BYTES = 4 << 20  # Between two messages. The rest is lost.
 MAX_EVENTS = 10_000
 
 
 class _Sink(io.BufferedIOBase):
-    def __init__(self, output: "Output", stream: int) -> None:
+    def __init__(self, output: Output, stream: int) -> None:
         self._output, self._stream = output, stream
 
     def writable(self) -> bool:

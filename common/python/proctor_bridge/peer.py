@@ -1,24 +1,32 @@
 """One end of the conversation. The two send lines of JSON strictly in turn. A message with an "op" is a request, and
 any other is the reply to the latest open one; a side that waits for a reply serves requests meanwhile."""
 
-import json
-import os
-import threading
-from typing import Any, BinaryIO
+from __future__ import annotations
 
-from .codec import Codec, Message
+import os
+
+import proctor_json
+
+from .codec import Codec
 from .files import Files
+from .library import RLock, seldom
 from .output import Output, replay
 from .service import Service
 from .side import Side
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from threading import Condition
+    from typing import Any, BinaryIO
+
+    from .codec import Message
 
 MAX_LINE = 64 << 20
 READY = b'{"ready":true}\n'
 FIRST_MESSAGE = b'{"n":1,'
 ENDED = "the runner ended without answering"
 
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
-_from_json = json.JSONDecoder().decode
+_from_json = proctor_json.Decoder().decode
 
 
 def _claim_stack(frames: int) -> None:
@@ -27,7 +35,7 @@ def _claim_stack(frames: int) -> None:
         _claim_stack(frames - 1)
 
 
-async def _finish(peer: "Peer", coroutine: object) -> Any:
+async def _finish(peer: Peer, coroutine: object) -> Any:
     return peer.request("await", coroutine)
 
 
@@ -43,7 +51,8 @@ class Peer:
         self._service = Service(self)
         self._pid = os.getpid()
         # Held while the other side has the turn. Any thread may make a request while this side has it.
-        self._turn = threading.Condition()
+        self._turn = RLock()
+        self._answered: Condition | None = None  # Made when a thread first has to wait for another's request.
         self._count = 0
         self._open_requests = 0
         self._packing = False
@@ -62,7 +71,8 @@ class Peer:
             while "op" in (message := self._receive(self._read())):
                 self._answer(message)
             self._open_requests -= 1
-            self._turn.notify_all()
+            if self._answered:
+                self._answered.notify_all()
             outermost = self._open_requests == 0
         value = message["values"][0]
         replay(message["output"], self.side)
@@ -95,7 +105,9 @@ class Peer:
         if os.getpid() != self._pid:
             os._exit(0)  # The code that we called has forked, and both have returned.
         self._turn.acquire()
-        self._turn.wait_for(lambda: self._open_requests == depth)
+        while self._open_requests != depth:
+            self._answered = self._answered or seldom("threading").Condition(self._turn)
+            self._answered.wait()
         self._send(head, (result,))
         self._unpacking -= nested
 
@@ -110,7 +122,7 @@ class Peer:
             message |= {"nested": True} if self._unpacking else self.files.changes()
             if self.files.has_strays():
                 message.setdefault("lost", {})["a new file whose name no test passed does not cross"] = True
-            line = _to_json(message).encode("utf-8", "surrogatepass")
+            line = proctor_json.encode(message).encode("utf-8", "surrogatepass")
         except Exception as error:
             self.side.fatal(f"a value cannot cross between sandboxes: {error!r:.200}")
         self._packing = False

@@ -1,21 +1,25 @@
 """What the other side can ask for. Each operand is plain data or something that we lent it, as it chooses."""
 
+from __future__ import annotations
+
 import sys
 import types
-from enum import EnumType
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from .handles import SPECIALS
+from .library import is_enum
 from .modules import is_within
 from .side import owner_of
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .peer import Peer
 
 
 class Service:
-    def __init__(self, peer: "Peer") -> None:
+    def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._side = peer.side
         self._replaced: dict[tuple[type, str], object] = {}
@@ -66,7 +70,7 @@ class Service:
     def _do_call(self, target: Any, args: tuple[object, ...], kwargs: tuple[tuple[str, object], ...]) -> object:
         if isinstance(target, type) and not self._peer.codec.was_given(target):
             self._side.check(target, "__init__", change=False)
-        if isinstance(target, EnumType) and (len(args) != 1 or kwargs):
+        if isinstance(target, type) and is_enum(target) and (len(args) != 1 or kwargs):
             raise TypeError("an enum takes one value")  # With more it would make a class of the caller's design.
         return target(*args, **dict(kwargs))
 

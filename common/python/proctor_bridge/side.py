@@ -1,11 +1,16 @@
 """The choices that differ between the two ends. This one hides nothing and believes everything: it is that of a
 submission, and of an agent's own tests."""
 
+from __future__ import annotations
+
 import os
 import sys
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, NoReturn
 
 SCRATCH = "/tmp/scratch"  # The tests' TMPDIR.
 

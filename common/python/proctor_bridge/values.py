@@ -1,14 +1,20 @@
 """Immutable values. Each crosses as its parts, from which the other side builds one of its own."""
 
+from __future__ import annotations
+
 import binascii
 import os
-from collections.abc import Callable, Sequence
 from importlib import import_module
-from operator import methodcaller
-from typing import Any
 
-Take = Callable[[Any], Sequence[object]]
-Make = Callable[..., object]
+from .library import methodcaller
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    Take = Callable[[Any], Sequence[object]]
+    Make = Callable[..., object]
 
 
 class PathText(str):
