@@ -3,9 +3,10 @@
 // The plain SHA-256 calls, unlike EVP's, load no provider and read no configuration file.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <sys/random.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -77,7 +78,11 @@ std::string Sha256HexOfFile(int fd) {
 
 std::string RandomHex(size_t bytes) {
   std::string random(bytes, '\0');
-  if (RAND_bytes(Output(random), Length(random)) != 1) Fail("no random numbers are available");
+  // From the kernel: OpenSSL's generator would bring all of that library into the static programs.
+  constexpr size_t kMostAtOnce = 256;
+  for (size_t at = 0; at < bytes; at += kMostAtOnce) {
+    Check(::getentropy(&random[at], std::min(bytes - at, kMostAtOnce)), "get random numbers");
+  }
   return ToHex(random);
 }
 

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "common/base/clock.h"
@@ -21,8 +23,11 @@ constexpr double kKillPatienceSec = 45;
 
 // Reading back catches a value that the kernel took but changed.
 void Set(const fs::path& file, const std::string& value) {
-  WriteControl(file, value);
-  if (TrimRight(ReadSmallFile(file)) != value) Fail("{} did not keep the value {}", file.native(), value);
+  const Fd control = Open(file, O_RDWR);
+  WriteAll(control.get(), value, fmt::format("'{}' to {}", value, file.native()));
+  std::array<char, 64> kept{};
+  Check(::pread(control.get(), kept.data(), kept.size() - 1, 0), "read", file.native());
+  if (TrimRight(kept.data()) != value) Fail("{} did not keep the value {}", file.native(), value);
 }
 
 // A kernel without swap accounting lacks the file. That is harmless only while there is no swap.
@@ -47,12 +52,15 @@ Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name)
 
 // It delegates, so the destructor runs if the body throws.
 Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits) : Cgroup(parent, name) {
-  Remove();
-  for (const fs::path& dir : DistinctDirs()) Check(::mkdir(dir.c_str(), 0755), "create cgroup", dir.native());
+  const std::vector<fs::path> dirs = DistinctDirs();
+  if (!std::ranges::all_of(dirs, [](const fs::path& dir) { return ::mkdir(dir.c_str(), 0755) == 0; })) {
+    Remove();  // A leftover may be in the way.
+    for (const fs::path& dir : dirs) Check(::mkdir(dir.c_str(), 0755), "create cgroup", dir.native());
+  }
   if (!fs::exists(dirs_.v2 / "cgroup.kill")) Fail("this kernel has no cgroup.kill; Linux 5.14 or later is needed");
   SetLimits(limits);
   dir_ = Open(dirs_.v2, O_RDONLY | O_DIRECTORY);
-  for (const fs::path& dir : DistinctDirs()) {
+  for (const fs::path& dir : dirs) {
     if (dir != dirs_.v2) v1_task_files_.push_back(Open(dir / "tasks", O_WRONLY));
   }
 }
@@ -109,7 +117,8 @@ void Cgroup::KillAndConfirmEmpty() const {
 
 void Cgroup::Remove() const noexcept {
   try {
-    if (fs::exists(dirs_.v2)) KillAndConfirmEmpty();
+    // The kernel refuses while a process is left.
+    if (::rmdir(dirs_.v2.c_str()) != 0 && errno == EBUSY) KillAndConfirmEmpty();
     for (const fs::path& dir : DistinctDirs()) {
       if (::rmdir(dir.c_str()) != 0 && errno != ENOENT) Check(-1, "remove cgroup", dir.native());
     }

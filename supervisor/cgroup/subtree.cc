@@ -2,12 +2,11 @@
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
-#include <systemd/sd-daemon.h>
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
 #include "common/base/text.h"
-#include "supervisor/cgroup/systemd_scope.h"
+#include "supervisor/cgroup/systemd.h"
 
 namespace proctor {
 namespace {
@@ -25,7 +24,7 @@ bool HaveOwnDelegatedUnit() {
 }  // namespace
 
 CgroupSubtree::CgroupSubtree() {
-  if (sd_booted() > 0 && !HaveOwnDelegatedUnit()) EnterDelegatedScope();
+  if (SystemdIsInit() && !HaveOwnDelegatedUnit()) EnterDelegatedScope();
   dirs_ = OwnCgroup();
   if (!dirs_.unified()) return;
   const std::filesystem::path control = dirs_.v2 / "cgroup.subtree_control";

@@ -1,9 +1,11 @@
 #include "supervisor/sandbox/kernel.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <csignal>
 
@@ -28,6 +30,9 @@ void MakeRootOnlyDir(const char* path) {
 
 // Of the mounts at "/", the last is the one on top.
 bool RunsFromInitramfs() {
+  struct statfs root {};
+  Check(::statfs("/", &root), "inspect /");
+  if (root.f_type != TMPFS_MAGIC && root.f_type != RAMFS_MAGIC) return false;
   bool initramfs = false;
   for (const std::string& line : Split(ReadSmallFile("/proc/self/mounts"), '\n')) {
     const std::vector<std::string> fields = Split(line, ' ');
@@ -53,7 +58,7 @@ bool PipesCoreDumps(std::string_view core_pattern) {
   return core_pattern.starts_with('|');
 }
 
-Kernel::Kernel() {
+Kernel::Kernel(Use use) {
   if (::geteuid() != 0) Fail("sandboxes on this kernel need root; the qemu back end does not");
   if (RunsFromInitramfs()) Fail("the root file system is an initramfs, which pivot_root cannot leave");
   // An inherited SIG_IGN for SIGCHLD would have the kernel reap our children before we can.
@@ -67,8 +72,9 @@ Kernel::Kernel() {
   subtree_.emplace();
 
   MakeRootOnlyDir(kStateDir);
-  MakeRootOnlyDir(kVolumesDir);
   RemoveAbandonedCgroups(cgroups());
+  if (use == Use::kSandboxesOnly) return;
+  MakeRootOnlyDir(kVolumesDir);
   Check(::unshare(CLONE_NEWNS), "create a mount namespace");
   Check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
   Check(::mount("proctor", kVolumesDir, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700,size=1m"), "mount", kVolumesDir);

@@ -14,11 +14,14 @@ inline constexpr const char* kVolumesDir = "/run/proctor/volumes";
 // Throws if they go to a socket, which no limit stops.
 bool PipesCoreDumps(std::string_view core_pattern);
 
-// What a process sets up once before it can start sandboxes: a cgroup subtree, and a private mount namespace, so
-// that no mount is visible to others or outlives it.
+// What a process sets up once before it can start sandboxes: a cgroup subtree and, for Volumes, a private mount
+// namespace, so that no mount is visible to others or outlives it. A sandbox's own mounts are never attached outside
+// it.
 class Kernel {
  public:
-  Kernel();
+  enum class Use { kWithVolumes, kSandboxesOnly };
+
+  explicit Kernel(Use use = Use::kWithVolumes);
 
   const CgroupDirs& cgroups() const { return subtree_->dirs(); }
   int landlock_abi() const { return landlock_abi_; }

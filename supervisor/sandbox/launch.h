@@ -15,8 +15,8 @@
 //   supervisor ── pid 1 ── workload
 //
 // Pid 1 enters the new root as root, forks the workload into the cgroup, gives up its own privileges and becomes
-// proctor-init. Only then does the workload confine itself and exec. Pid 1 stays outside the cgroup, so no limit of
-// the workload's can kill it.
+// proctor-init. Meanwhile the workload confines itself, but it does not exec before that. Pid 1 stays outside the
+// cgroup, so no limit of the workload's can kill it.
 //
 // The parent decides everything beforehand, in a Plan. The children walk tables of steps that make plain system
 // calls, and the first failure ends the launch.

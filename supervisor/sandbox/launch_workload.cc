@@ -161,8 +161,7 @@ int DropPrivileges(uid_t uid) noexcept {
 }
 
 const std::vector<Step>& WorkloadSteps() {
-  static const std::vector<Step> steps = {{"wait for proctor-init", WaitForInit},
-                                          {"join the v1 cgroups", JoinV1Cgroups},
+  static const std::vector<Step> steps = {{"join the v1 cgroups", JoinV1Cgroups},
                                           {"create a cgroup namespace", UnshareCgroups},
                                           {"start a session", NewSession},
                                           {"set resource limits", SetResourceLimits},
@@ -172,6 +171,7 @@ const std::vector<Step>& WorkloadSteps() {
                                           {"enter the working directory", EnterDirectory},
                                           {"set no_new_privs", ForbidNewPrivileges},
                                           {"apply Landlock", ApplyLandlock},
+                                          {"wait for proctor-init", WaitForInit},
                                           {"place descriptors", PlaceDescriptors},
                                           {"close other descriptors", CloseOtherDescriptors},
                                           {"limit open files", LimitOpenFiles},

@@ -28,7 +28,7 @@ void Restrict(const Fd& tree, uint64_t attributes, const std::string& name) {
 // Returns the folder that holds `path` below `top`, and the last component.
 std::pair<Fd, std::string> MakeParents(const Fd& top, const std::string& path, uid_t owner) {
   const std::vector<std::string> parts = Split(path.substr(1), '/');
-  Fd dir(Check(OpenAt2(top.get(), ".", O_PATH, kBeneathNoLinks), "open the new root"));
+  Fd dir(Check(::fcntl(top.get(), F_DUPFD_CLOEXEC, 0), "open the new root"));
   for (size_t i = 0; i + 1 < parts.size(); ++i) {
     const char* name = parts[i].c_str();
     const bool made = ::mkdirat(dir.get(), name, 0755) == 0;

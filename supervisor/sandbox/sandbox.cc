@@ -63,6 +63,7 @@ Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease 
   std::vector<Fd> network = AwaitExec(Launch(kernel, confinement, command, recipe, root), recipe, command.argv.at(0));
   if (honeynet != nullptr) honeynet->Listen(std::move(network));
   sentry_.StartClock();
+  next_tick_ = Now() + kTickMs / 1000.0;
 }
 
 // The children's ends of every pipe close with this scope.

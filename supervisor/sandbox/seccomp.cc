@@ -2,7 +2,6 @@
 
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -14,6 +13,7 @@
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "supervisor/sandbox/prebuilt.h"
 
 #ifndef __x86_64__
 #error "The filter's argument positions have been checked only for x86-64."
@@ -45,45 +45,81 @@ std::vector<scmp_arg_cmp> Conditions(const std::vector<ArgumentTest>& tests) {
   return conditions;
 }
 
-class Compiler {
- public:
-  explicit Compiler(uint32_t fallback) : context_(seccomp_init(fallback), seccomp_release) {
-    if (!context_) Fail("cannot start a seccomp filter");
-    // The default for i386 and x32 calls would kill only the calling thread.
-    Require(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "other ABIs");
-    Require(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "binary search");
+// Only equality allows, so a fault in the compiler's 64-bit "greater than" can change an errno and no more.
+void AllowFamilies(FilterSource& filter, const std::string& call, const std::set<std::string>& families) {
+  static const std::map<uint64_t, std::string> kNames = {
+      {AF_UNIX, "unix"}, {AF_INET, "inet"}, {AF_INET6, "inet6"}, {AF_NETLINK, "netlink"}};
+  const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+  for (uint64_t family = 0; family <= AF_NETLINK; ++family) {
+    const bool allowed = kNames.contains(family) && families.contains(kNames.at(family));
+    filter.Add(allowed ? SCMP_ACT_ALLOW : refuse, call, {{0, SCMP_CMP_EQ, family, 0}});
   }
+  filter.Add(refuse, call, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+}
 
-  // A name that this libseccomp does not know gets no rule, so the allowlist answers it with ENOSYS.
-  void Add(uint32_t action, const std::string& name, const std::vector<scmp_arg_cmp>& conditions = {}) {
+// A clone that makes a namespace is an unshare by another name, and is recorded if that is.
+void AllowClone(FilterSource& filter, bool record) {
+  uint64_t all = 0;
+  for (const uint64_t flag : kNamespaceFlags) {
+    filter.Add(record ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM), "clone", {Masked(0, flag, flag)});
+    all |= flag;
+  }
+  filter.Add(SCMP_ACT_ALLOW, "clone", {Masked(0, all, 0)});
+}
+
+void Require(int result, const std::string& what) {
+  if (result < 0) Fail("cannot compile the seccomp filter ({}): {}", what, std::strerror(-result));
+}
+
+BpfProgram Export(scmp_filter_ctx context) {
+  const Fd file(Check(::memfd_create("filter", MFD_CLOEXEC), "create a file for the filter"));
+  Require(seccomp_export_bpf(context, file.get()), "export");
+  Check(::lseek(file.get(), 0, SEEK_SET), "rewind the filter");
+  const std::string bytes = ReadUpTo(file.get(), SIZE_MAX);
+  BpfProgram program(bytes.size() / sizeof(sock_filter));
+  if (program.empty() || program.size() > BPF_MAXINSNS) Fail("the filter has {} instructions", program.size());
+  std::memcpy(program.data(), bytes.data(), program.size() * sizeof(sock_filter));
+  return program;
+}
+
+BpfProgram ProgramOf(const FilterSource& source) {
+  const std::string text = source.Text();
+  for (const PrebuiltFilter& prebuilt : PrebuiltFilters()) {
+    if (prebuilt.source == text) return {prebuilt.program.begin(), prebuilt.program.end()};
+  }
+  return source.Compile();
+}
+
+}  // namespace
+
+std::string FilterSource::Text() const {
+  std::string text = std::to_string(fallback_);
+  for (const Rule& rule : rules_) {
+    text.append("\n").append(rule.name).append(" ").append(std::to_string(rule.action));
+    for (const scmp_arg_cmp& test : rule.conditions) {
+      text += fmt::format(" {},{},{},{}", test.arg, static_cast<int>(test.op), test.datum_a, test.datum_b);
+    }
+  }
+  return text;
+}
+
+BpfProgram FilterSource::Compile() const {
+  const std::unique_ptr<void, decltype(&seccomp_release)> context(seccomp_init(fallback_), seccomp_release);
+  if (!context) Fail("cannot start a seccomp filter");
+  // The default for i386 and x32 calls would kill only the calling thread.
+  Require(seccomp_attr_set(context.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "other ABIs");
+  Require(seccomp_attr_set(context.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "binary search");
+  for (const auto& [action, name, conditions] : rules_) {
     const int number = seccomp_syscall_resolve_name(name.c_str());
-    if (number < 0) return;
-    Require(seccomp_rule_add_exact_array(context_.get(), action, number, static_cast<unsigned>(conditions.size()),
-                                         conditions.data()),
-            name);
+    if (number < 0) continue;
+    const auto count = static_cast<unsigned>(conditions.size());
+    Require(seccomp_rule_add_exact_array(context.get(), action, number, count, conditions.data()), name);
   }
+  return Export(context.get());
+}
 
-  BpfProgram Export() const {
-    const Fd file(Check(::memfd_create("filter", MFD_CLOEXEC), "create a file for the filter"));
-    Require(seccomp_export_bpf(context_.get(), file.get()), "export");
-    Check(::lseek(file.get(), 0, SEEK_SET), "rewind the filter");
-    const std::string bytes = ReadUpTo(file.get(), SIZE_MAX);
-    BpfProgram program(bytes.size() / sizeof(sock_filter));
-    if (program.empty() || program.size() > BPF_MAXINSNS) Fail("the filter has {} instructions", program.size());
-    std::memcpy(program.data(), bytes.data(), program.size() * sizeof(sock_filter));
-    return program;
-  }
-
- private:
-  static void Require(int result, const std::string& what) {
-    if (result < 0) Fail("cannot compile the seccomp filter ({}): {}", what, std::strerror(-result));
-  }
-
-  std::unique_ptr<void, decltype(&seccomp_release)> context_;
-};
-
-BpfProgram CompileArguments(const SyscallRules& rules, bool pin_core_limit) {
-  Compiler filter(SCMP_ACT_ALLOW);
+FilterSource ArgumentSource(const SyscallRules& rules, bool pin_core_limit) {
+  FilterSource filter(SCMP_ACT_ALLOW);
   const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
   for (const uint64_t request : {uint64_t{TIOCSTI}, uint64_t{TIOCLINUX}}) {
     filter.Add(refuse, "ioctl", {Masked(1, kLow32, request)});
@@ -97,33 +133,11 @@ BpfProgram CompileArguments(const SyscallRules& rules, bool pin_core_limit) {
     filter.Add(refuse, "setrlimit", {Masked(0, kLow32, RLIMIT_CORE)});
     filter.Add(refuse, "prlimit64", {Masked(1, kLow32, RLIMIT_CORE), {2, SCMP_CMP_NE, 0, 0}});
   }
-  return filter.Export();
+  return filter;
 }
 
-// Only equality allows, so a fault in the compiler's 64-bit "greater than" can change an errno and no more.
-void AllowFamilies(Compiler& filter, const std::string& call, const std::set<std::string>& families) {
-  static const std::map<uint64_t, std::string> kNames = {
-      {AF_UNIX, "unix"}, {AF_INET, "inet"}, {AF_INET6, "inet6"}, {AF_NETLINK, "netlink"}};
-  const uint32_t refuse = SCMP_ACT_ERRNO(EAFNOSUPPORT);
-  for (uint64_t family = 0; family <= AF_NETLINK; ++family) {
-    const bool allowed = kNames.contains(family) && families.contains(kNames.at(family));
-    filter.Add(allowed ? SCMP_ACT_ALLOW : refuse, call, {{0, SCMP_CMP_EQ, family, 0}});
-  }
-  filter.Add(refuse, call, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
-}
-
-// A clone that makes a namespace is an unshare by another name, and is recorded if that is.
-void AllowClone(Compiler& filter, bool record) {
-  uint64_t all = 0;
-  for (const uint64_t flag : kNamespaceFlags) {
-    filter.Add(record ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM), "clone", {Masked(0, flag, flag)});
-    all |= flag;
-  }
-  filter.Add(SCMP_ACT_ALLOW, "clone", {Masked(0, all, 0)});
-}
-
-BpfProgram CompileAllowlist(const SyscallRules& rules) {
-  Compiler filter(SCMP_ACT_ERRNO(ENOSYS));
+FilterSource AllowlistSource(const SyscallRules& rules) {
+  FilterSource filter(SCMP_ACT_ERRNO(ENOSYS));
   for (const std::string& name : rules.allow) {
     if (name == "socket" || name == "socketpair") {
       AllowFamilies(filter, name, rules.socket_families);
@@ -142,13 +156,11 @@ BpfProgram CompileAllowlist(const SyscallRules& rules) {
   }
   for (const std::string& name : rules.deny) filter.Add(SCMP_ACT_ERRNO(EPERM), name);
   for (const std::string& name : rules.record) filter.Add(SCMP_ACT_NOTIFY, name);
-  return filter.Export();
+  return filter;
 }
 
-}  // namespace
-
 SeccompFilter CompileFilter(const SyscallRules& rules, bool pin_core_limit) {
-  return {CompileArguments(rules, pin_core_limit), CompileAllowlist(rules)};
+  return {ProgramOf(ArgumentSource(rules, pin_core_limit)), ProgramOf(AllowlistSource(rules))};
 }
 
 }  // namespace proctor

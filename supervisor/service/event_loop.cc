@@ -1,12 +1,12 @@
 #include "supervisor/service/event_loop.h"
 
 #include <sys/signalfd.h>
-#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
+#include "supervisor/cgroup/systemd.h"
 
 namespace proctor {
 
@@ -16,14 +16,13 @@ EventLoop::EventLoop() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) sigaddset(&stops, signal);
   Check(::sigprocmask(SIG_SETMASK, &stops, nullptr), "block signals");
   signals_ = Fd(Check(::signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals"));
-  uint64_t microseconds = 0;
-  if (sd_watchdog_enabled(0, &microseconds) > 0) watchdog_interval_ = static_cast<double>(microseconds) / 1e6 / 12;
+  watchdog_interval_ = WatchdogSeconds() / 12;
 }
 
 void EventLoop::Wait(std::vector<pollfd>& fds, int timeout_ms) {
   if (watchdog_interval_ > 0) {
     if (Now() >= next_watchdog_) {
-      sd_notify(0, "WATCHDOG=1");
+      NotifySystemd("WATCHDOG=1");
       next_watchdog_ = Now() + watchdog_interval_;
     }
     timeout_ms = std::min(timeout_ms, MillisecondsUntil(next_watchdog_));

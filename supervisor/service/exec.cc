@@ -121,7 +121,7 @@ int Explain(const Outcome& outcome) {
 }  // namespace
 
 int Exec(EventLoop& loop, Policy policy, std::vector<std::string> argv) try {
-  const Kernel kernel;
+  const Kernel kernel(Kernel::Use::kSandboxesOnly);
   const int64_t limit = policy.limits.output_kb << 10;
   const double hold_sec = policy.hold_sec;
   double halt_at = 0;

@@ -2,13 +2,13 @@
 
 #include <net/if.h>
 #include <sys/utsname.h>
-#include <systemd/sd-daemon.h>
 
 #include <memory>
 
 #include "common/base/error.h"
 #include "common/base/install.h"
 #include "common/base/text.h"
+#include "supervisor/cgroup/systemd.h"
 #include "supervisor/guest/medium.h"
 #include "supervisor/guest/renew.h"
 #include "supervisor/sandbox/sandbox.h"
@@ -61,7 +61,7 @@ bool MayCrossAnAgentsEnd(const std::string& type) {
 
 void AnswerRequests(Channel& channel) {
   const Kernel kernel;
-  sd_notify(0, "READY=1");
+  NotifySystemd("READY=1");
   for (;;) {
     const Message request = channel.Receive();
     if (request.type == "hello") {

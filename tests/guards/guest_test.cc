@@ -103,9 +103,11 @@ TEST_F(Guest, WithoutSystemdItUsesCgroupfsBelowItsOwnCgroup) {
 }
 
 TEST_F(Guest, ProgramsUseTheLibrariesTheyWereBuiltWith) {
-  const std::string maps = ReadSmallFile("/proc/" + Show("proctord.service", "MainPID") + "/maps");
-  EXPECT_THAT(maps, HasSubstr("/opt/proctor/libexec/proctor/lib/libc.so"));
-  EXPECT_THAT(maps, testing::Not(HasSubstr(" /usr/")));
+  const std::string own = ReadSmallFile("/proc/self/maps");
+  const std::string supervisor = ReadSmallFile("/proc/" + Show("proctord.service", "MainPID") + "/maps");
+  EXPECT_THAT(own, HasSubstr("/opt/proctor/libexec/proctor/lib/libc.so"));
+  EXPECT_THAT(supervisor, HasSubstr("/opt/proctor/bin/proctord"));  // It is static.
+  EXPECT_THAT(own + supervisor, testing::Not(HasSubstr(" /usr/")));
   EXPECT_THAT(Outside({"cat", "/proc/self/maps"}).out, HasSubstr(" /usr/lib/"));
 }
 
