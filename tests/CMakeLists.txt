@@ -32,6 +32,8 @@ if(NOT PROCTOR_SANITIZE)
   add_executable(guard-tests guards/fixture.cc ${guard_tests})
   target_link_libraries(guard-tests PRIVATE proctor_supervisor GTest::gmock)
 
+  add_subdirectory(bench)
+
   add_executable(run-in-vm vm/run_in_vm.cc)
   target_link_libraries(run-in-vm PRIVATE proctor_backends)
 endif()

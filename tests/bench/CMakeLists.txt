@@ -1,0 +1,3 @@
+add_executable(launcher EXCLUDE_FROM_ALL launcher.cc)
+target_link_libraries(launcher PRIVATE proctor_supervisor)
+proctor_link_statically(launcher)

@@ -1,0 +1,86 @@
+"""What it costs to take /bin/true through a sandbox with the runner's policy, beside bwrap, crun and runsc.
+
+The others get that policy's mounts, and crun its list of system calls too. None of them makes a cgroup.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import BIN, BUILD, ROOT, command, interleave, report, require_root, timed
+
+PROGRAM = "/bin/true"
+POLICY = json.loads((ROOT / "policies/runner.json").read_text())
+MOUNTS = [mount for mount in POLICY["mounts"] if not mount.get("optional") or Path(mount["path"]).exists()]
+
+
+def bwrap():
+    words = ["bwrap", "--unshare-all", "--proc", "/proc", "--dev", "/dev"]
+    for mount in MOUNTS:
+        flags = {"bind": ["--ro-bind", mount["path"]], "symlink": ["--symlink", mount.get("target")]}
+        words += [*flags.get(mount["type"], ["--tmpfs"]), mount["path"]]
+    return command(*words, PROGRAM)
+
+
+def write_bundle(folder):
+    (folder / "rootfs").mkdir(parents=True)
+    mounts = [{"destination": "/proc", "type": "proc", "source": "proc"}]
+    for mount in [{"type": "tmpfs", "path": "/dev"}, *MOUNTS]:
+        path = mount["path"]
+        if mount["type"] == "symlink":
+            (folder / f"rootfs{path}").symlink_to(mount["target"])
+        elif mount["type"] == "bind":
+            mounts.append({"destination": path, "type": "bind", "source": path, "options": ["rbind", "ro"]})
+        else:
+            mounts.append({"destination": path, "type": "tmpfs", "source": "tmpfs"})
+    groups = json.loads((ROOT / "policies/syscalls.json").read_text())["groups"]
+    allowed = [name for group in POLICY["syscalls"]["allow"] for name in groups[group]]
+    process = {"args": [PROGRAM], "cwd": "/", "user": {"uid": 65534, "gid": 65534}, "noNewPrivileges": True}
+    linux = {
+        "namespaces": [{"type": name} for name in ("pid", "mount", "network", "ipc", "uts")],
+        "seccomp": {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [{"names": allowed, "action": "SCMP_ACT_ALLOW"}]},
+    }
+    root = {"path": "rootfs", "readonly": True}
+    config = {"ociVersion": "1.0.2", "process": process, "root": root, "mounts": mounts, "linux": linux}
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def compare_runtime(name, flags, folder, baseline, rounds):
+    """Without cgroups, which these would make at the top of the machine's tree. That favours them."""
+    write_bundle(folder)
+    words = [name, "--root", folder / "state", *flags, "run", "--bundle", folder, f"bench-{os.getpid()}"]
+    if not shutil.which(name):
+        return print(f"{name} is not installed")
+    tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False)
+    if tried.returncode != 0:
+        return print(f"{name} does not run here: {tried.stderr.strip()}")
+    ours, theirs = interleave([command(*words), baseline], rounds)
+    return report(f"{name} run", ours, "bwrap", theirs)
+
+
+def main():
+    require_root()
+    baseline = bwrap()
+    one_shot = command(BIN / "proctord", "exec", "--policy", "runner", "--", PROGRAM)
+    with subprocess.Popen([BUILD / "tests/launcher"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as run:
+
+        def ask():
+            run.stdin.write(b"x")
+            if run.stdout.read(1) != b"x":
+                sys.exit("the launcher failed")
+
+        for pace, options in (("back to back", {"burst": 15}), ("20 ms apart", {"burst": 5, "pause": 0.02})):
+            fresh, running, theirs = interleave([one_shot, timed(ask), baseline], rounds=20, **options)
+            report(f"proctord exec, {pace}", fresh, "bwrap", theirs, target=1.0)
+            report(f"from a running supervisor, {pace}", running, "bwrap", theirs, target=0.5)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        compare_runtime("crun", ["--cgroup-manager=disabled"], folder / "crun", baseline, rounds=50)
+        compare_runtime("runsc", ["--ignore-cgroups", "--network=none"], folder / "runsc", baseline, rounds=10)
+
+
+main()
