@@ -22,22 +22,36 @@ void ReadGroups(const Node& table, SyscallGroups& own) {
 
 // Within a file the strictest class wins, so that one call can be taken out of an allowed group.
 void ReadClasses(const Node& table, const Policy* ceiling, SyscallRules& rules) {
-  std::set<std::string> placed;
-  std::set<std::string> absent;
-  for (const auto& [key, into] : {std::pair{"record", &rules.record}, std::pair{"deny", &rules.deny},
-                                  std::pair{"absent", &absent}, std::pair{"allow", &rules.allow}}) {
+  using Calls = std::set<std::string>;
+  Calls record;
+  Calls deny;
+  Calls absent;
+  Calls allow;
+  const auto placed = [&](const std::string& name) {
+    return record.contains(name) || deny.contains(name) || absent.contains(name);
+  };
+  for (const auto& [key, into] : {std::pair{"record", &record}, std::pair{"deny", &deny}, std::pair{"absent", &absent},
+                                  std::pair{"allow", &allow}}) {
     const Node* list = table.Find(key);
     if (list == nullptr) continue;
     for (const Node& item : list->Items()) {
-      for (const std::string& name : ExpandSyscalls(item, rules.own_groups)) {
-        if (!placed.insert(name).second) continue;
-        RejectLoosening(ceiling != nullptr && into == &rules.allow && !ceiling->syscalls.allow.contains(name), item,
-                        "allowing " + name);
-        for (std::set<std::string>* inherited : {&rules.record, &rules.deny, &rules.allow}) inherited->erase(name);
-        into->insert(name);
+      Calls calls = ExpandSyscalls(item, rules.own_groups);
+      std::erase_if(calls, placed);
+      if (ceiling != nullptr && into == &allow) {
+        for (const std::string& name : calls) {
+          RejectLoosening(!ceiling->syscalls.allow.contains(name), item, "allowing " + name);
+        }
       }
+      into->merge(calls);
     }
   }
+  for (Calls* inherited : {&rules.record, &rules.deny, &rules.allow}) {
+    std::erase_if(*inherited, [&](const std::string& name) { return placed(name) || allow.contains(name); });
+  }
+  rules.record.merge(record);
+  rules.deny.merge(deny);
+  allow.merge(rules.allow);  // This way round, because it is the large one and most files inherit nothing.
+  rules.allow = std::move(allow);
 }
 
 std::vector<ArgumentTest> ReadTests(const Node& list) {

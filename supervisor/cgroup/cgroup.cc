@@ -50,8 +50,7 @@ int64_t Counter(const fs::path& file, const std::string& key) {
 Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name)
     : dirs_{parent.v2 / name, parent.memory / name, parent.pids / name, parent.cpu / name} {}
 
-// It delegates, so the destructor runs if the body throws.
-Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits) : Cgroup(parent, name) {
+std::vector<Fd> Cgroup::Create(const Limits& limits) const {
   const std::vector<fs::path> dirs = DistinctDirs();
   if (!std::ranges::all_of(dirs, [](const fs::path& dir) { return ::mkdir(dir.c_str(), 0755) == 0; })) {
     Remove();  // A leftover may be in the way.
@@ -59,10 +58,12 @@ Cgroup::Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& 
   }
   if (!fs::exists(dirs_.v2 / "cgroup.kill")) Fail("this kernel has no cgroup.kill; Linux 5.14 or later is needed");
   SetLimits(limits);
-  dir_ = Open(dirs_.v2, O_RDONLY | O_DIRECTORY);
+  std::vector<Fd> ways_in;
+  ways_in.reserve(dirs.size());
   for (const fs::path& dir : dirs) {
-    if (dir != dirs_.v2) v1_task_files_.push_back(Open(dir / "tasks", O_WRONLY));
+    ways_in.push_back(dir == dirs_.v2 ? Open(dir, O_RDONLY | O_DIRECTORY) : Open(dir / "tasks", O_WRONLY));
   }
+  return ways_in;
 }
 
 std::vector<fs::path> Cgroup::DistinctDirs() const {
@@ -106,12 +107,14 @@ bool Cgroup::RanOutOfMemory() const {
          number("memory.max_usage_in_bytes") >= number("memory.limit_in_bytes") / 10 * 9;
 }
 
-void Cgroup::KillAndConfirmEmpty() const {
+void Cgroup::KillAndConfirmEmpty(int sign) const {
   const fs::path events = dirs_.v2 / "cgroup.events";
   for (const double deadline = Now() + kKillPatienceSec; Counter(events, "populated") != 0;) {
     if (Now() > deadline) Fail("processes in {} outlived SIGKILL", dirs_.v2.native());
     WriteControl(dirs_.v2 / "cgroup.kill", "1");
-    ::poll(nullptr, 0, 1);  // The kernel holds change notifications back for 10 ms, so asking is quicker.
+    // The kernel holds change notifications back for 10 ms, so asking is quicker.
+    pollfd early{std::exchange(sign, -1), POLLIN, 0};
+    if (::poll(&early, 1, 1) == 0) sign = early.fd;
   }
 }
 

@@ -13,17 +13,15 @@ namespace proctor {
 class Cgroup {
  public:
   // Here and in RemoveLeftover, the caller holds the lease that `name` derives from, so a leftover is ours to remove.
-  Cgroup(const CgroupDirs& parent, const std::string& name, const Limits& limits);
+  Cgroup(const CgroupDirs& parent, const std::string& name);
   Cgroup(const Cgroup&) = delete;
   Cgroup& operator=(const Cgroup&) = delete;
   ~Cgroup() { Remove(); }
 
   static void RemoveLeftover(const CgroupDirs& parent, const std::string& name) { const Cgroup removed(parent, name); }
 
-  // For CLONE_INTO_CGROUP.
-  int dir_fd() const { return dir_.get(); }
-  // On a hybrid host the workload joins the v1 cgroups by writing "0" to each of these.
-  const std::vector<Fd>& v1_task_files() const { return v1_task_files_; }
+  // Returns the ways in: a folder for CLONE_INTO_CGROUP and then, on a hybrid host, each v1 cgroup's `tasks`.
+  std::vector<Fd> Create(const Limits& limits) const;
 
   // Has the kernel kill every process at once when memory runs out. cgroup v1 cannot.
   void KillTogetherOnOom() const;
@@ -35,17 +33,15 @@ class Cgroup {
   bool RanOutOfMemory() const;
 
   // Returns only when the kernel says that no process is left.
-  void KillAndConfirmEmpty() const;
+  // `sign` is a descriptor that may become readable then, which saves waiting for the next look.
+  void KillAndConfirmEmpty(int sign = -1) const;
 
  private:
-  Cgroup(const CgroupDirs& parent, const std::string& name);
   std::vector<std::filesystem::path> DistinctDirs() const;
   void SetLimits(const Limits& limits) const;
   void Remove() const noexcept;
 
   CgroupDirs dirs_;
-  Fd dir_;
-  std::vector<Fd> v1_task_files_;
 };
 
 }  // namespace proctor

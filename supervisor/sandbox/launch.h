@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "common/policy/policy.h"
-#include "supervisor/cgroup/cgroup.h"
 #include "supervisor/sandbox/root.h"
 #include "supervisor/sandbox/seccomp.h"
 
@@ -18,8 +17,8 @@
 // proctor-init. Meanwhile the workload confines itself, but it does not exec before that. Pid 1 stays outside the
 // cgroup, so no limit of the workload's can kill it.
 //
-// The parent decides everything beforehand, in a Plan. The children walk tables of steps that make plain system
-// calls, and the first failure ends the launch.
+// The parent decides everything beforehand, in a Plan, and makes the cgroup while pid 1 is at work. The children walk
+// tables of steps that make plain system calls, and the first failure ends the launch.
 namespace proctor {
 
 struct Plan;
@@ -43,7 +42,6 @@ struct Plan {
   const Recipe& recipe;
   const Policy& policy;
   const Root& root;
-  const Cgroup& cgroup;
   const SeccompFilter& filter;
   uid_t uid;
   uid_t init_uid;
@@ -65,6 +63,7 @@ struct Plan {
   int go_read;
   int go_write;
 
+  mutable std::vector<Fd> cgroup = {};  // From Cgroup::Create, over `report`.
   mutable pid_t workload_pid = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -30,6 +31,11 @@ int AttachAt(const Plan& plan, int tree, const char* path) noexcept {
 
 // Once only the supervisor holds its end, a hang-up on ours means that the supervisor is gone.
 int CloseSupervisorEnd(const Plan& plan) noexcept { return Status(::close(plan.supervisor_end)); }
+
+// The dearest namespace. Made here, and not by the clone, it leaves the supervisor free meanwhile.
+int UnshareNetwork(const Plan& plan) noexcept {
+  return Status(::unshare(static_cast<int>(plan.recipe.namespaces & CLONE_NEWNET)));
+}
 
 int MakeMountsPrivate(const Plan& /*plan*/) noexcept {
   return Status(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr));
@@ -126,11 +132,19 @@ int ResetSignals(const Plan& /*plan*/) noexcept {
   return Status(::syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros.data(), nullptr, sizeof zeros[0]));
 }
 
+int ReceiveCgroup(const Plan& plan) noexcept try {
+  char byte = 0;
+  plan.cgroup = ReceivePacket(plan.report, &byte, 1).fds;
+  return plan.cgroup.empty() ? ESRCH : 0;
+} catch (const std::exception&) {
+  return EIO;
+}
+
 int ForkWorkload(const Plan& plan) noexcept {
   clone_args args{};
   args.flags = CLONE_INTO_CGROUP;
   args.exit_signal = SIGCHLD;
-  args.cgroup = static_cast<uint64_t>(plan.cgroup.dir_fd());
+  args.cgroup = static_cast<uint64_t>(plan.cgroup.front().get());
   plan.workload_pid = Clone3(args);
   if (plan.workload_pid == 0) RunSteps(plan, plan.recipe.workload, Report::Type::kWorkloadFailed);
   return Status(plan.workload_pid);
@@ -164,6 +178,7 @@ int ExecInit(const Plan& plan) noexcept {
 const Recipe& FullRecipe() {
   static const Recipe recipe{CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS,
                              {{"close the supervisor's end", CloseSupervisorEnd},
+                              {"create a network namespace", UnshareNetwork},
                               {"make mounts private", MakeMountsPrivate},
                               {"set the OOM score", ExposeToOomKiller},
                               {"attach mounts", AttachMounts},
@@ -174,6 +189,7 @@ const Recipe& FullRecipe() {
                               {"open the model endpoint", OpenEndpoint},
                               {"steer the network to the honeynet", OpenHoneynet},
                               {"reset signals", ResetSignals},
+                              {"receive the cgroup", ReceiveCgroup},
                               {"fork the workload", ForkWorkload},
                               {"drop init's privileges", DropInitPrivileges},
                               {"tie init to the supervisor", DieWithSupervisor},

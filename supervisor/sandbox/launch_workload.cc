@@ -40,7 +40,7 @@ int WaitForInit(const Plan& plan) noexcept {
 
 // "0" in `tasks` moves only the calling thread, which spares the kernel a global lock.
 int JoinV1Cgroups(const Plan& plan) noexcept {
-  for (const Fd& tasks : plan.cgroup.v1_task_files()) {
+  for (const Fd& tasks : std::span(plan.cgroup).subspan(1)) {
     if (::write(tasks.get(), "0", 1) != 1) return errno;
   }
   return 0;

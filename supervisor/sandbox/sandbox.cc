@@ -49,18 +49,19 @@ int ChooseLandlock(const Kernel& kernel, const Policy& policy) {
 Sandbox::Sandbox(const Kernel& kernel, const Confinement& confinement, UidLease lease, Command command,
                  const Recipe& recipe)
     : lease_(std::move(lease)),
-      cgroup_(kernel.cgroups(), lease_.CgroupName(), confinement.policy.limits),
+      cgroup_(kernel.cgroups(), lease_.CgroupName()),
       sentry_(confinement.policy.on_violation, cgroup_, command.shared_log != nullptr ? *command.shared_log : own_log_),
       limits_(confinement.policy.limits),
       end_on_oom_(command.end_on_oom),
       landlock_abi_(ChooseLandlock(kernel, confinement.policy)) {
-  if (end_on_oom_) cgroup_.KillTogetherOnOom();
   const Policy& policy = confinement.policy;
   DecoyFiles* decoys = policy.decoys.empty() ? nullptr : &sentry_.Add<DecoyFiles>();
   Honeynet* honeynet = policy.honeynet == HoneynetUse::kOff ? nullptr : &sentry_.Add<Honeynet>(kernel, policy.honeynet);
   if (honeynet != nullptr) honeynet->Equip(command);
   const Root root = BuildRoot(policy, {command.binds, command.files, command.landlock_canary, decoys}, lease_.uid());
-  std::vector<Fd> network = AwaitExec(Launch(kernel, confinement, command, recipe, root), recipe, command.argv.at(0));
+  const Fd reports = Launch(kernel, confinement, command, recipe, root);
+  SendCgroup(reports);
+  std::vector<Fd> network = AwaitExec(reports, recipe, command.argv.at(0));
   if (honeynet != nullptr) honeynet->Listen(std::move(network));
   sentry_.StartClock();
   next_tick_ = Now() + kTickMs / 1000.0;
@@ -90,7 +91,6 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
   const Plan plan{.recipe = recipe,
                   .policy = policy,
                   .root = root,
-                  .cgroup = cgroup_,
                   .filter = confinement.filter,
                   .uid = lease_.uid(),
                   .init_uid = lease_.init_uid(),
@@ -110,7 +110,7 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
                   .go_write = go_write.get()};
   int pidfd = -1;
   clone_args args{};
-  args.flags = recipe.namespaces | CLONE_PIDFD;
+  args.flags = (recipe.namespaces & ~uint64_t{CLONE_NEWNET}) | CLONE_PIDFD;
   args.pidfd = reinterpret_cast<uintptr_t>(&pidfd);
   args.exit_signal = SIGCHLD;
   if (Check(Clone3(args), "create the sandbox's namespaces") == 0) {
@@ -136,6 +136,16 @@ std::vector<Fd> Sandbox::MakePipes(std::vector<Fd> extra) {
   return theirs;
 }
 
+void Sandbox::SendCgroup(const Fd& reports) {
+  const std::vector<Fd> ways_in = cgroup_.Create(limits_);
+  if (end_on_oom_) cgroup_.KillTogetherOnOom();
+  std::vector<int> numbers(ways_in.size());
+  std::ranges::transform(ways_in, numbers.begin(), &Fd::get);
+  // If pid 1 has failed already, its report says why.
+  errno = SendPacket(reports.get(), "c", 1, numbers);
+  if (errno != 0 && errno != EPIPE && errno != ECONNRESET) Check(-1, "hand the cgroup to the sandbox");
+}
+
 std::vector<Fd> Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program) {
   std::vector<Fd> network;
   for (;;) {
@@ -143,6 +153,8 @@ std::vector<Fd> Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, cons
     if (Check(::poll(&waiting, 1, kLaunchPatienceMs), "wait for the sandbox") == 0) Fail("the sandbox did not start");
     Report report;
     Packet packet = ReceivePacket(reports.get(), &report, sizeof report);
+    // A pid 1 that fails with the cgroup unread resets the socket, which shows once, ahead of its report.
+    if (packet.size == 0) packet = ReceivePacket(reports.get(), &report, sizeof report);
     if (packet.size == 0) return network;
     if (report.type == Report::Type::kListener) sentry_.Add<RecordedCalls>(std::move(packet.fds.at(0)));
     if (report.type == Report::Type::kEndpoint) endpoint = std::move(packet.fds.at(0));
@@ -186,7 +198,7 @@ bool Sandbox::Ended() {
 Outcome Sandbox::Finish() {
   Outcome outcome;
   outcome.wall_sec = sentry_.ElapsedSec();
-  cgroup_.KillAndConfirmEmpty();
+  cgroup_.KillAndConfirmEmpty(init_.pidfd.get());
   init_.KillAndReap();
   sentry_.Finish();
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/wire/protocol.h"
+#include "supervisor/cgroup/cgroup.h"
 #include "supervisor/sandbox/kernel.h"
 #include "supervisor/sandbox/launch.h"
 #include "supervisor/sandbox/uid_lease.h"
@@ -87,6 +88,7 @@ class Sandbox {
   Fd Launch(const Kernel& kernel, const Confinement& confinement, Command& command, const Recipe& recipe,
             const Root& root);
   std::vector<Fd> MakePipes(std::vector<Fd> extra);
+  void SendCgroup(const Fd& reports);
   // Returns what was made for a honeynet.
   std::vector<Fd> AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program);
 
