@@ -7,7 +7,8 @@
 namespace proctor {
 namespace {
 
-volatile std::sig_atomic_t received = 0;
+std::atomic<int> received = 0;
+thread_local const std::atomic<bool>* called_off = nullptr;
 
 extern "C" void Note(int signal) { received = signal; }
 
@@ -23,8 +24,11 @@ void CatchInterrupts() {
 }
 
 void ThrowIfInterrupted() {
-  if (received != 0) throw Interrupted{received};
+  if (received != 0 || (called_off != nullptr && *called_off)) throw Interrupted{received};
 }
+
+InterruptWhen::InterruptWhen(const std::atomic<bool>& flag) { called_off = &flag; }
+InterruptWhen::~InterruptWhen() { called_off = nullptr; }
 
 bool WaitFor(std::span<pollfd> fds, int timeout_ms) {
   ThrowIfInterrupted();

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <span>
 
 namespace proctor {
@@ -13,6 +14,15 @@ struct Interrupted {
 
 void CatchInterrupts();
 void ThrowIfInterrupted();
+
+// While one lives, its thread is also interrupted once `flag` is set.
+class InterruptWhen {
+ public:
+  explicit InterruptWhen(const std::atomic<bool>& flag);
+  InterruptWhen(const InterruptWhen&) = delete;
+  InterruptWhen& operator=(const InterruptWhen&) = delete;
+  ~InterruptWhen();
+};
 
 // Every wait on the host goes through here. False if nothing became ready in time.
 bool WaitFor(std::span<pollfd> fds, int timeout_ms);

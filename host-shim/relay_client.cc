@@ -51,6 +51,7 @@ void RelayClient::Start() {
 }
 
 void RelayClient::Revive() {
+  const std::lock_guard lock(mutex_);
   if (!dead_.empty()) Fail("{}", dead_);
   if (!process_) return;
   const std::string news = process_->ReadOutput();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -18,6 +19,7 @@ class BudgetUnavailable : public std::runtime_error {
 };
 
 // The controller's hold on a relay. Both constructors return once the relay answers, or throw an InputError.
+// Several threads may use it. One that revives the relay becomes its parent, and must outlive the need for it.
 class RelayClient {
  public:
   // Starts a relay of our own, which ends with this object.
@@ -41,6 +43,7 @@ class RelayClient {
   std::string secret_;
   std::optional<RelaySettings> own_;
   Fd listener_;
+  std::mutex mutex_;  // For the next three.
   std::unique_ptr<Process> process_;
   int restarts_ = 0;
   std::string dead_;  // Why it will not come back.

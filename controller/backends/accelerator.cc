@@ -51,6 +51,8 @@ void WithAccelerator(const std::string& accel, const std::function<void(bool)>& 
   }
 }
 
+bool ExpectsKvm(const std::string& accel) { return accel == "kvm" || (accel == "auto" && WhyNotKvm().empty()); }
+
 void ForgetKvmVerdict() {
   std::error_code ignored;
   fs::remove(KvmVerdictFile(), ignored);

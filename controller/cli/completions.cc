@@ -63,10 +63,8 @@ int GradeCompletionsCommand(const Options& options) {
   plan.conclude = [&](size_t errors) {
     return std::map<std::string, Json>{{kPassAtKFile, record = PassAtKRecord(options, plan, correct, errors)}};
   };
-  const RunOutcome outcome =
-      RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& /*backend*/) {
-        correct[task.name] += trials.at(0).Solved(task) ? 1U : 0U;
-      });
+  const auto count = [&](const Json& result) { correct[result["task"]] += result["figures"]["solved"].get<size_t>(); };
+  const RunOutcome outcome = RunAll(options, plan, {.on_result = count});
   std::vector<Row> rows = {{"TASK", "SAMPLES", "CORRECT"}};
   for (const std::filesystem::path& dir : plan.tasks) {
     const Json& task = record["tasks"][TaskName(dir)];

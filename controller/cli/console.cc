@@ -23,16 +23,17 @@ std::string ShellWord(const std::string& word) {
 
 }  // namespace
 
-Console::Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream)
+Console::Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream, std::string margin)
     : trial_({{"task", task.name}, {"mode", trial.mode}, {"repeat", trial.repeat}}),
       run_(std::move(run)),
-      stream_(stream) {}
+      stream_(stream),
+      margin_(std::move(margin)) {}
 
 void Console::Hear(const Json& event) {
   if (event.at("response") != "recorded" || ++shown_ <= kShownEvents) {
-    fmt::print(stderr, "  {}: {}\n", event["response"].get<std::string>(), DescribeEvent(event));
+    fmt::print(stderr, "{}{}: {}\n", margin_, event["response"].get<std::string>(), DescribeEvent(event));
   } else if (shown_ == kShownEvents + 1) {
-    fmt::print(stderr, "  further events are recorded, but not shown here\n");
+    fmt::print(stderr, "{}further events are recorded, but not shown here\n", margin_);
   }
   if (!stream_) return;
   Json line = event;
@@ -43,7 +44,7 @@ void Console::Hear(const Json& event) {
 void Console::Spent(const Amounts& so_far) {
   if (Now() < next_spend_at_ || (so_far.calls == shown_spend_.calls && so_far.micro_usd == shown_spend_.micro_usd))
     return;
-  fmt::print(stderr, "  so far: calls {}, at most {}\n", so_far.calls, Dollars(so_far.micro_usd));
+  fmt::print(stderr, "{}so far: calls {}, at most {}\n", margin_, so_far.calls, Dollars(so_far.micro_usd));
   shown_spend_ = so_far;
   next_spend_at_ = Now() + kSpendEverySec;
 }
@@ -53,8 +54,8 @@ void Console::Ask(const Json& event, double seconds) {
   Json question = trial_;
   question.update({{"event", event}, {"ends_at_unix", static_cast<double>(std::time(nullptr)) + seconds}});
   const std::string words = Printable(ShellWord(run_) + " " + hold_.emplace(run_, std::move(question)).id());
-  fmt::print(stderr, "  it ends in {:g} s. To decide: proctor hold resume {}, or proctor hold end {}\n", seconds, words,
-             words);
+  fmt::print(stderr, "{}it ends in {:g} s. To decide: proctor hold resume {}, or proctor hold end {}\n", margin_,
+             seconds, words, words);
 }
 
 std::optional<Operator::Answer> Console::Poll(bool last) {
@@ -62,7 +63,7 @@ std::optional<Operator::Answer> Console::Poll(bool last) {
   const std::optional<Answer> answer = hold_->Poll(last);
   if (!answer && !last) return answer;
   hold_.reset();
-  fmt::print(stderr, "  {}\n",
+  fmt::print(stderr, "{}{}\n", margin_,
              !answer                     ? "ended: nobody answered"
              : answer == Answer::kResume ? "resumed"
                                          : "ended by the operator");

@@ -9,7 +9,8 @@ namespace proctor {
 class Console final : public Operator {
  public:
   // Without a `run` folder nobody can answer a hold. `stream`, if it is open, gets each event as a JSON line.
-  Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream);
+  // Each line starts with `margin`.
+  Console(const Task& task, const Trial& trial, std::filesystem::path run, const Fd& stream, std::string margin);
 
   void Hear(const Json& event) override;
   void Spent(const Amounts& so_far) override;
@@ -20,6 +21,7 @@ class Console final : public Operator {
   Json trial_;
   std::filesystem::path run_;
   const Fd& stream_;
+  std::string margin_;
   int shown_ = 0;
   Amounts shown_spend_;
   double next_spend_at_ = 0;

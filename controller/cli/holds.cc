@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <mutex>
+
 #include "common/base/encoding.h"
 #include "common/base/error.h"
 
@@ -13,6 +15,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxQuestionBytes = size_t{1} << 20;
 
+std::mutex holds_dir_mutex;  // So that one job does not remove the folder that another has just made.
+
 fs::path HoldsDir(const fs::path& run) { return run / ".holds"; }
 fs::path HoldFile(const fs::path& run, const std::string& id, const char* state) {
   return HoldsDir(run) / fmt::format("{}.{}", id, state);
@@ -22,6 +26,7 @@ fs::path HoldFile(const fs::path& run, const std::string& id, const char* state)
 
 OpenHold::OpenHold(const fs::path& run, Json question) : run_(run), id_(RandomHex(4)) {
   question["id"] = id_;
+  const std::scoped_lock lock(holds_dir_mutex);
   fs::create_directory(HoldsDir(run));
   const fs::path draft = HoldFile(run, id_, "draft");
   lock_ = Open(draft, O_WRONLY | O_CREAT | O_EXCL, 0666);
@@ -32,6 +37,7 @@ OpenHold::OpenHold(const fs::path& run, Json question) : run_(run), id_(RandomHe
 
 OpenHold::~OpenHold() {
   for (const char* state : {"held", "resume", "end"}) ::unlink(HoldFile(run_, id_, state).c_str());
+  const std::scoped_lock lock(holds_dir_mutex);
   ::rmdir(HoldsDir(run_).c_str());
 }
 

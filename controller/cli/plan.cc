@@ -1,5 +1,6 @@
 #include "controller/cli/plan.h"
 
+#include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/evidence/run_record.h"
@@ -11,15 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void CheckRunFolder(const Plan& plan, const Task& task, int64_t repeats) {
+void CheckRunFolder(const Options& options, const Plan& plan, const Task& task, int64_t repeats) {
   RefuseSecretInTask(plan.run, "the run folder", task);
   if (IsReservedName(task.name))
     Reject("{}: a run folder needs this name for itself; rename the task", task.dir.native());
   if (FindInvalidUtf8(task.name) != std::string::npos) Reject("{}: a task's name must be UTF-8", task.dir.native());
-  for (int64_t repeat = 1; repeat <= repeats; ++repeat) {
-    const fs::path dir = EvidenceDir(plan.run, task, repeat);
+  for (int64_t repeat = 1; repeat <= repeats && !options.sweep.resume; ++repeat) {
+    const fs::path dir = EvidenceDir(plan.run, task.name, repeat);
     std::error_code unreadable;
-    if (fs::exists(dir, unreadable)) Reject("{}: already holds evidence; choose another --out", dir.native());
+    if (fs::exists(dir, unreadable))
+      Reject("{}: already holds evidence; choose another --out, or --resume", dir.native());
   }
 }
 
@@ -32,6 +34,7 @@ std::vector<fs::path> KeyFiles(const Options& options) {
        {options.model.relay.key_file, options.model.shared_secret_file, options.signing_key}) {
     if (!file.empty()) files.emplace_back(file);
   }
+  if (options.sweep.executor == "slurm") files.push_back(SlurmFolder(options.sweep));
   return files;
 }
 
@@ -60,6 +63,17 @@ void CheckForStrangers(const Options& options, const fs::path& run) {
   }
 }
 
+void AddToSurvey(const Task& task, const RunPolicies& policies, PlanSurvey& survey) {
+  const Needs needs = NeedsOf(task);
+  survey.largest.memory_mb = std::max(survey.largest.memory_mb, needs.memory_mb);
+  survey.largest.cpus = std::max(survey.largest.cpus, needs.cpus);
+  survey.package_sets.insert(needs.packages);
+  survey.may_hold = survey.may_hold || task.agent_policy.on_violation == Response::kHold;
+  survey.task_hashes[task.name] = task.Sha256();
+  if (task.agent_policy.text != policies.agent.text)
+    survey.own_policy_hashes[task.name] = Sha256Hex(task.agent_policy.text);
+}
+
 }  // namespace
 
 fs::path RunFolder(const Options& options) {
@@ -86,10 +100,10 @@ std::vector<fs::path> Secrets(const Options& options, const Plan& plan) {
 }
 
 // The tasks are not kept: a thousand workspaces need not fit in memory.
-std::vector<Needs> CheckPlan(const Options& options, const Plan& plan, const RunPolicies& policies, bool local) {
+PlanSurvey CheckPlan(const Options& options, const Plan& plan, const RunPolicies& policies) {
   RefuseKeysIn(options.submission, "which a runner gets", options);
   RefuseKeysIn(plan.run, "which is for others to check", options);
-  std::vector<Needs> needs;
+  PlanSurvey survey;
   std::set<fs::path> binds;
   for (const fs::path& dir : plan.tasks) {
     ThrowIfInterrupted();
@@ -99,17 +113,18 @@ std::vector<Needs> CheckPlan(const Options& options, const Plan& plan, const Run
       Reject("{}: its agent's policy has no loopback, which the model's endpoint needs", dir.native());
     }
     if (!options.submission.empty()) RefuseSecretsInSubmission(options.submission, plan.run, task);
-    if (!plan.run.empty()) CheckRunFolder(plan, task, Repeats(options, plan, dir));
+    if (!plan.run.empty()) CheckRunFolder(options, plan, task, Repeats(options, plan, dir));
     if (!plan.completions.empty()) plan.completions.at(task.name).at(0).Overlay(task);
     for (const fs::path& file : KeyFiles(options)) RefuseSecretInTask(file, "a key", task);
     for (const fs::path& source : BindSources(task)) binds.insert(source);
-    needs.push_back(NeedsOf(task));
+    AddToSurvey(task, policies, survey);
   }
   if (!plan.run.empty()) CheckForStrangers(options, plan.run);
   const std::vector<fs::path> sources(binds.begin(), binds.end());
+  const bool local = options.backend.name == "local";
   for (const fs::path& secret : local ? Secrets(options, plan) : std::vector<fs::path>())
     RefuseBindsThatReach(secret, sources);
-  return needs;
+  return survey;
 }
 
 }  // namespace proctor

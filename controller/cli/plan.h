@@ -33,7 +33,16 @@ size_t TrialsOfAMode(const Options& options, const Plan& plan);
 // All that no agent may see.
 std::vector<std::filesystem::path> Secrets(const Options& options, const Plan& plan);
 
+// What has to be known of all tasks before the first runs.
+struct PlanSurvey {
+  Needs largest;  // Without packages.
+  std::set<std::set<std::string>> package_sets;
+  bool may_hold = false;
+  std::map<std::string, std::string> task_hashes;
+  std::map<std::string, std::string> own_policy_hashes;  // Of the tasks that bring their agent's.
+};
+
 // Reads every task before anything starts, so that bad input costs no VM and no trial.
-std::vector<Needs> CheckPlan(const Options& options, const Plan& plan, const RunPolicies& policies, bool local);
+PlanSurvey CheckPlan(const Options& options, const Plan& plan, const RunPolicies& policies);
 
 }  // namespace proctor

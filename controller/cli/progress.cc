@@ -66,15 +66,17 @@ std::string Tally(const Task& task, const Trial& trial) {
   return trial.error ? "error" : trial.Halted() ? "halted" : fmt::format("{}/{}", trial.Passed(), task.CaseCount());
 }
 
-void ShowProgress(const Task& task, const Trial& trial) {
+void ShowProgress(const Task& task, const Trial& trial, const std::string& margin) {
   const std::optional<ModelUse>& use = trial.model_use;
   const std::string bill = !use ? ""
                            : !use->complete
                                ? "; at most " + Dollars(use->used.micro_usd)
                                : fmt::format("; calls {}, cost {}", use->used.calls, Dollars(use->used.micro_usd));
-  fmt::print(stderr, "  {} in {:.1f} s{}\n", Tally(task, trial), trial.seconds, bill);
-  if (trial.mode == "nop" && !trial.error) return;  // In `validate`, it is meant to fail.
-  for (const std::string& note : Notes(task, trial)) fmt::print(stderr, "  {}\n", Printable(note, 1200));
+  std::string text = fmt::format("{}{} in {:.1f} s{}\n", margin, Tally(task, trial), trial.seconds, bill);
+  if (trial.mode != "nop" || trial.error) {  // In `validate`, it is meant to fail.
+    for (const std::string& note : Notes(task, trial)) text += margin + Printable(note, 1200) + "\n";
+  }
+  fmt::print(stderr, "{}", text);
 }
 
 }  // namespace proctor

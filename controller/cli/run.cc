@@ -4,14 +4,12 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/progress.h"
 #include "controller/cli/run_loop.h"
 #include "controller/cli/summary.h"
 #include "controller/cli/table.h"
 #include "controller/evidence/bundle.h"
 #include "controller/evidence/comparison.h"
 #include "controller/evidence/describe.h"
-#include "controller/evidence/records.h"
 
 namespace proctor {
 namespace {
@@ -41,33 +39,42 @@ std::vector<Mode> ReadModes(const std::vector<std::string>& words) {
   return modes;
 }
 
-Row RowOf(const Task& task, const Trial& trial, bool with_mode) {
-  const Json line = ResultLine(task, trial);
-  const std::string violations = ViolationNames(line["violations"]);
-  Row row = {task.name,
-             std::to_string(trial.repeat),
-             line["status"],
-             line["agent_end"].is_null() ? "-" : line["agent_end"],
-             line["status"] == "graded" ? Tally(task, trial) : "-",
-             trial.error ? "-" : fmt::format("{:.2f}", line["score"].get<double>()),
+Row RowOf(const Json& result, bool with_mode) {
+  const std::string violations = ViolationNames(result["violations"]);
+  Row row = {result["task"],
+             result["repeat"].dump(),
+             result["status"],
+             result["agent_end"].is_null() ? "-" : result["agent_end"],
+             result["status"] == "graded" ? result["passed"].dump() + "/" + result["total"].dump() : "-",
+             result["score"].is_null() ? "-" : fmt::format("{:.2f}", result["score"].get<double>()),
              violations.empty() ? "-" : violations};
-  if (with_mode) row.insert(row.begin() + 2, trial.mode);
+  if (with_mode) row.insert(row.begin() + 2, result["mode"].get<std::string>());
   return row;
 }
 
-std::string SummaryLine(const std::vector<Json>& outlines, const Plan& plan, size_t errors) {
-  const auto sum = [&](const char* key) {
-    double total = 0;
-    for (const Json& outline : outlines) total += outline["figures"][key].get<double>();
-    return total;
-  };
-  const auto counted =
-      std::ranges::count_if(outlines, [](const Json& outline) { return outline["figures"]["counted"] == true; });
-  return fmt::format("{}Solved {:.0f} of {}; mean score {}; errors {}{}. Evidence: {}\n",
-                     plan.modes.size() > 1 ? "All modes together. " : "", sum("solved"), counted,
-                     counted != 0 ? fmt::format("{:.3f}", sum("score") / static_cast<double>(counted)) : "-", errors,
-                     plan.uses_model ? "; cost " + Dollars(static_cast<int64_t>(sum("micro_usd"))) : "",
-                     Printable(plan.run.native()));
+struct Totals {
+  void Add(const Json& figures) {
+    counted += figures["counted"] == true ? 1 : 0;
+    solved += figures["solved"].get<int64_t>();
+    score += figures["score"].get<double>();
+    micro_usd += figures["micro_usd"].get<int64_t>();
+  }
+
+  int64_t counted = 0;
+  int64_t solved = 0;
+  double score = 0;
+  int64_t micro_usd = 0;
+};
+
+std::string SummaryLine(const Totals& totals, const Plan& plan, const RunOutcome& outcome) {
+  std::string cost = plan.uses_model ? "; cost " + Dollars(totals.micro_usd) : "";
+  if (outcome.lost_micro_usd != 0)
+    cost += fmt::format(", and at most {} in attempts that were cut short", Dollars(outcome.lost_micro_usd));
+  return fmt::format(
+      "{}Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n",
+      plan.modes.size() > 1 ? "All modes together. " : "", totals.solved, totals.counted,
+      totals.counted != 0 ? fmt::format("{:.3f}", totals.score / static_cast<double>(totals.counted)) : "-",
+      outcome.errors, cost, Printable(plan.run.native()));
 }
 
 int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode> modes) {
@@ -79,17 +86,18 @@ int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode>
   const bool with_mode = !options.modes.empty();
   std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "VIOLATIONS"}};
   if (with_mode) rows[0].insert(rows[0].begin() + 2, "MODE");
-  std::vector<Json> outlines;
-  const RunOutcome outcome =
-      RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& /*backend*/) {
-        for (const Trial& trial : trials) {
-          rows.push_back(RowOf(task, trial, with_mode));
-          outlines.push_back(Outline(task, trial));
-        }
-      });
+  Totals totals;
+  Comparison comparison;
+  const auto add = [&](const Json& result) {
+    totals.Add(result["figures"]);
+    if (options.json) return;
+    rows.push_back(RowOf(result, with_mode));
+    comparison.Add(result);
+  };
+  const RunOutcome outcome = RunAll(options, plan, {.on_result = add});
   return outcome.Finish(options,
-                        FormatTable(rows) + "\n" + (outlines.size() > 1 ? FormatComparison(Compare(outlines)) : ""),
-                        SummaryLine(outlines, plan, outcome.errors));
+                        FormatTable(rows) + "\n" + (rows.size() > 2 ? FormatComparison(comparison.Result()) : ""),
+                        SummaryLine(totals, plan, outcome));
 }
 
 }  // namespace

@@ -1,8 +1,77 @@
 #include "controller/cli/sweep_flags.h"
 
-namespace proctor {
+#include <CLI/CLI.hpp>
+#include <charconv>
 
-void AddSweepFlags(CLI::App& /*command*/, Options& /*options*/) {}
-void ReadSweepOptions(const Node& /*root*/, Options& /*options*/, std::vector<std::string>& /*known*/) {}
+#include "common/base/encoding.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "controller/cli/options.h"
+#include "controller/image/cache.h"
+
+namespace proctor {
+namespace {
+
+int64_t ParseJobs(const std::string& word) {
+  if (word == "auto") return kAutoJobs;
+  int64_t jobs = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), jobs);
+  if (error != std::errc() || *end != '\0' || jobs < 1 || jobs > kMaxJobs)
+    Reject("--jobs '{}': expected auto, or a number from 1 to {}", Printable(word, 40), kMaxJobs);
+  return jobs;
+}
+
+}  // namespace
+
+void AddSweepFlags(CLI::App& command, Options& options) {
+  SweepOptions& sweep = options.sweep;
+  command
+      .add_option_function<std::string>(
+          "-j,--jobs", [&sweep](const std::string& word) { sweep.jobs = ParseJobs(word); },
+          "Trials at once; auto is as many as memory and CPUs allow")
+      ->type_name("N|auto");
+  // Its verdicts rest on more than the evidence keeps.
+  if (command.get_name() != "validate")
+    command.add_flag("--resume", sweep.resume, "Go on with the run in --out, and run only what has no result");
+  command.add_option("--executor", sweep.executor, "Where the machines run: here, or in Slurm jobs")
+      ->check(CLI::IsMember({"here", "slurm"}));
+  command.add_option("--slurm-option", sweep.slurm_options, "For sbatch, as in --slurm-option=--time=30")
+      ->type_name("OPTION")
+      ->allow_extra_args(false);
+  command.add_option("--slurm-listen", sweep.slurm_listen, "Where the nodes reach this host")->type_name("HOST:PORT");
+  command.add_option("--slurm-dir", sweep.slurm_dir, "A folder that the nodes see too; the default is the cache")
+      ->type_name("DIR");
+}
+
+// The file may have come with somebody's tasks, so it can neither submit jobs nor open a port.
+void ReadSweepOptions(const Node& root, Options& options, std::vector<std::string>& known) {
+  known.emplace_back("jobs");
+  const Node* node = root.Find("jobs");
+  if (node == nullptr) return;
+  const bool is_word = std::holds_alternative<std::string>(node->value);
+  if (is_word) node->OneOf({"auto"});
+  options.sweep.jobs = is_word ? kAutoJobs : node->Integer(1, kMaxJobs);
+}
+
+void CheckSweepOptions(const Options& options) {
+  const SweepOptions& sweep = options.sweep;
+  if (sweep.resume && options.out.empty()) Reject("--resume needs --out, to name the run folder");
+  if (sweep.executor != "slurm") {
+    if (!sweep.slurm_options.empty() || !sweep.slurm_listen.empty() || !sweep.slurm_dir.empty())
+      Reject("--slurm-option, --slurm-listen and --slurm-dir need --executor slurm");
+    return;
+  }
+  if (options.backend.name == "proxmox") Reject("--executor slurm runs --backend qemu or local on its nodes");
+  if (options.backend.reuse) Reject("--executor slurm gives each trial a job of its own, so it cannot --reuse-vm");
+  for (const std::string& option : sweep.slurm_options) {
+    if (!option.starts_with("--") || option.size() == 2)
+      Reject("--slurm-option '{}': expected one of sbatch's long options, such as --time=30", Printable(option, 100));
+  }
+}
+
+std::filesystem::path SlurmFolder(const SweepOptions& options) {
+  static const std::string name = "proctor-" + RandomHex(8);
+  return RealPath(options.slurm_dir.empty() ? CacheDir() : std::filesystem::path(options.slurm_dir)) / name;
+}
 
 }  // namespace proctor

@@ -62,12 +62,12 @@ void AddIgnoredSettings(const Task& task, std::vector<std::string>& warnings) {
   }
 }
 
-void Warn(const Task& task, const std::vector<std::string>& warnings) {
+void Warn(const std::string& task, const std::vector<std::string>& warnings) {
   for (size_t i = 0; i < std::min(warnings.size(), kShownWarnings); ++i) {
-    fmt::print(stderr, "{}: warning: {}\n", Printable(task.name), Printable(warnings[i]));
+    fmt::print(stderr, "{}: warning: {}\n", Printable(task), Printable(warnings[i]));
   }
   if (warnings.size() > kShownWarnings)
-    fmt::print(stderr, "{}: and {} more warnings\n", Printable(task.name), warnings.size() - kShownWarnings);
+    fmt::print(stderr, "{}: and {} more warnings\n", Printable(task), warnings.size() - kShownWarnings);
 }
 
 }  // namespace
@@ -80,21 +80,25 @@ int ValidateCommand(const Options& options) {
   std::vector<Row> rows = {{"TASK", "ORACLE", "NOP", "RESULT"}};
   bool sound = true;
   size_t broken = 0;
-  RunOutcome outcome = RunAll(options, plan, [&](const Task& task, const std::vector<Trial>& trials, Backend& backend) {
+  const auto judge = [&](const Task& task, const std::vector<Trial>& trials, Backend& backend) {
     const std::string problem = Problem(task, trials);
-    sound = sound && problem.empty();
-    broken += static_cast<size_t>(std::ranges::count(trials, true, &Trial::suite_is_broken));
     std::vector<std::string> warnings;
     if (trials.front().repeat == 1 && trials.front().facts) warnings = FindLeaks(task, backend, options.time_scale);
     if (task.solution) std::ranges::move(SuiteWarnings(task, trials.front()), std::back_inserter(warnings));
     AddIgnoredSettings(task, warnings);
-    Warn(task, warnings);
-    if (options.json && !problem.empty()) fmt::print(stderr, "{}: {}\n", Printable(task.name), Printable(problem));
-    rows.push_back({task.name, task.solution ? Tally(task, trials.front()) : "-", Tally(task, trials.back()),
-                    !problem.empty()   ? problem
-                    : warnings.empty() ? "ok"
-                                       : "ok, with warnings"});
-  });
+    const Row row = {task.name, task.solution ? Tally(task, trials.front()) : "-", Tally(task, trials.back()),
+                     !problem.empty()   ? problem
+                     : warnings.empty() ? "ok"
+                                        : "ok, with warnings"};
+    return [&, problem, warnings, row, suites = std::ranges::count(trials, true, &Trial::suite_is_broken)] {
+      sound = sound && problem.empty();
+      broken += static_cast<size_t>(suites);
+      Warn(row[0], warnings);
+      if (options.json && !problem.empty()) fmt::print(stderr, "{}: {}\n", Printable(row[0]), Printable(problem));
+      rows.push_back(row);
+    };
+  };
+  RunOutcome outcome = RunAll(options, plan, {.on_repeat = judge});
   outcome.errors -= broken;
   const int status = outcome.Finish(options, FormatTable(rows), "");
   return status != 0 || sound ? status : kExitProblemFound;

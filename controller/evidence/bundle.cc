@@ -92,7 +92,7 @@ Tree Unbundle(const Json& bundle, const Task& task, std::string& place) {
 
 Json Bundle(const Task& task, const Trial& trial) {
   Json bundle = {{"source", "agent"},
-                 {"task_sha256", task.Sha256()},
+                 {"task_sha256", trial.task_sha256},
                  {"workspace_sha256", Digest(task.workspace)},
                  {"submission_sha256", nullptr},
                  {"changed", Json::array()},

@@ -58,15 +58,6 @@ Json WilsonEstimate(const std::vector<double>& units) {
           {"n", units.size()}};
 }
 
-ByTask Values(const std::vector<Json>& trials, const Json& mode, const char* key) {
-  ByTask values;
-  for (const Json& trial : trials) {
-    if (trial.at("mode") != mode || trial.at("figures").at("counted") != true) continue;
-    values[trial.at("task")][trial.at("repeat")] = trial["figures"].at(key);
-  }
-  return values;
-}
-
 // Over the trials that both have.
 ByTask Differences(const ByTask& values, const ByTask& baseline) {
   ByTask differences;
@@ -90,28 +81,42 @@ void Count(const Json& trial, Json& mode) {
 
 }  // namespace
 
-Json Compare(const std::vector<Json>& trials) {
+void Comparison::Add(const Json& trial) {
+  auto mode = std::ranges::find_if(modes_, [&](const Mode& known) { return known.counts["mode"] == trial.at("mode"); });
+  if (mode == modes_.end()) mode = modes_.insert(mode, {Json{{"mode", trial.at("mode")}}});
+  Count(trial, mode->counts);
+  if (trial["figures"]["counted"] != true) return;
+  Figures& figures = mode->counted[trial.at("task")][trial.at("repeat")];
+  for (size_t i = 0; i < kMetrics.size(); ++i) figures.at(i) = trial["figures"].at(kMetrics.at(i).key);
+}
+
+Json Comparison::Result() const {
   Json modes = Json::array();
-  for (const Json& trial : trials) {
-    const auto known = std::ranges::find_if(modes.get_ref<Json::array_t&>(),
-                                            [&](const Json& mode) { return mode["mode"] == trial.at("mode"); });
-    Count(trial, known != modes.get_ref<Json::array_t&>().end() ? *known
-                                                                : modes.emplace_back(Json{{"mode", trial.at("mode")}}));
-  }
-  for (const Metric& metric : kMetrics) {
+  for (const Mode& mode : modes_) modes.push_back(mode.counts);
+  for (size_t column = 0; column < kMetrics.size(); ++column) {
+    const Metric& metric = kMetrics.at(column);
     const double most = metric.is_share ? 1 : HUGE_VAL;
     ByTask baseline;
-    for (Json& mode : modes) {
-      const ByTask values = Values(trials, mode["mode"], metric.key);
+    for (size_t i = 0; i < modes_.size(); ++i) {
+      Json& mode = modes[i];
+      ByTask values;
+      for (const auto& [task, by_repeat] : modes_[i].counted) {
+        for (const auto& [repeat, figures] : by_repeat) values[task][repeat] = figures.at(column);
+      }
       mode["tasks"] = values.size();
       mode["means"][metric.key] = metric.key == std::string_view("solved") ? WilsonEstimate(Units(values))
                                                                            : StudentEstimate(Units(values), 0, most);
-      if (&mode == &modes.front()) baseline = values;
-      if (&mode != &modes.front())
-        mode["differences"][metric.key] = StudentEstimate(Units(Differences(values, baseline)), -most, most);
+      if (i == 0) baseline = values;
+      if (i != 0) mode["differences"][metric.key] = StudentEstimate(Units(Differences(values, baseline)), -most, most);
     }
   }
   return {{"format", 1}, {"source", "host"}, {"confidence", 0.95}, {"modes", std::move(modes)}};
+}
+
+Json Compare(const std::vector<Json>& trials) {
+  Comparison comparison;
+  for (const Json& trial : trials) comparison.Add(trial);
+  return comparison.Result();
 }
 
 std::string Method(const Json& comparison) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,23 @@ inline constexpr std::array kMetrics = {Metric{"score", "Score", true},
                                         Metric{"output_tokens", "Output tokens"},
                                         Metric{"micro_usd", "Cost"}};
 
-// Each trial has "task", "repeat", "mode", "status" and "figures". The first one's mode is the baseline.
+// Takes trials one by one, and keeps only their numbers.
+class Comparison {
+ public:
+  // A trial has "task", "repeat", "mode", "status" and "figures". The first one's mode is the baseline.
+  void Add(const Json& trial);
+  Json Result() const;
+
+ private:
+  using Figures = std::array<double, kMetrics.size()>;
+  struct Mode {
+    Json counts;
+    std::map<std::string, std::map<int64_t, Figures>> counted = {};  // By task and repeat.
+  };
+
+  std::vector<Mode> modes_;
+};
+
 Json Compare(const std::vector<Json>& trials);
 
 // What its intervals are, in a sentence.

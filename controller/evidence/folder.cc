@@ -16,16 +16,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void WriteCases(const Task& task, const Trial& trial, const std::function<void(std::string_view)>& write) {
-  std::string pending = R"("cases": [)";
-  const char* separator = "\n";
-  VisitCases(task, trial, [&](const Json& item) {
-    pending += std::exchange(separator, ",\n") + DumpJson(item);
-    if (pending.size() > 65536) write(std::exchange(pending, ""));
-  });
-  write(pending + "\n]");
+// How each record starts. It comes first so that a gathered record can do without it.
+constexpr std::string_view kFormatLine = "{\n \"format\": 1,";
+static_assert(kEvidenceFormat == 1);
+
+std::string RecordText(const Json& record) { return std::string(kFormatLine) + DumpJson(record, 1).substr(1) + "\n"; }
+
+// Puts `value` where `text` has a null for `key`. No string can hold those quotes unescaped.
+void FillIn(std::string& text, const char* key, std::string_view value) {
+  const std::string name = fmt::format(R"("{}": )", key);
+  text.replace(text.find(name + "null") + name.size(), 4, value);
 }
 
+std::string CasesText(const Task& task, const Trial& trial) {
+  std::string text = "[";
+  const char* separator = "\n";
+  VisitCases(task, trial, [&](const Json& item) { text += std::exchange(separator, ",\n") + DumpJson(item); });
+  return text + "\n]";
+}
+
+// Nothing is flushed until all is written, so that the file system can do it in one commit of its journal.
 class Draft {
  public:
   explicit Draft(const fs::path& dir) : dir_(dir), path_(DraftFor(dir)) {
@@ -39,46 +49,51 @@ class Draft {
     fs::remove_all(path_, ignored);
   }
 
-  // `trials` are those that the record is about, in its order.
-  void Add(const std::string& name, Json record, const Task& task, const std::vector<const Trial*>& trials = {}) {
-    record["format"] = kEvidenceFormat;
-    fs::create_directory((path_ / name).parent_path());
-    const Fd file = Open(path_ / name, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    const auto write = [&](std::string_view bytes) { WriteAll(file.get(), bytes, (dir_ / name).native()); };
-    const std::string text = DumpJson(record, 1) + "\n";
-    std::string_view rest = text;
-    for (size_t i = 0; i < trials.size() && name.ends_with("independent-tests.json"); ++i) {
-      constexpr std::string_view kGap = R"("cases": null)";  // No string can hold these quotes unescaped.
-      write(rest.substr(0, rest.find(kGap)));
-      rest.remove_prefix(rest.find(kGap) + kGap.size());
-      WriteCases(task, *trials[i], write);
-    }
-    write(rest);
-    Check(::fsync(file.get()), "flush", (dir_ / name).native());
-    listing_[name] = Listing(path_ / name);
+  void Add(const std::string& name, std::string_view bytes) {
+    Write(name, bytes);
+    listing_[name] = {{"sha256", Sha256Hex(bytes)}, {"bytes", bytes.size()}};
   }
 
-  std::string Commit(Json manifest, const SigningKey& key, bool replaces) {
+  // Takes over a file of the folder that this one will replace. False where there are no hard links.
+  bool Keep(const std::string& name, const Json& listing) {
+    if (::link((dir_ / name).c_str(), Place(name).c_str()) != 0) return false;
+    listing_[name] = listing;
+    return true;
+  }
+
+  std::string Commit(Json& manifest, const SigningKey& key, bool replaces) {
     manifest.update({{"format", kEvidenceFormat}, {"files", listing_}, {"key_sha256", key.Fingerprint()}});
     const std::string text = DumpJson(manifest, 1) + "\n";
-    for (const auto& [name, bytes] :
-         {std::pair{kManifestFile, text}, std::pair{kManifestSignatureFile, key.Sign(text)}}) {
-      WriteAll(Open(path_ / name, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), bytes, (dir_ / name).native());
-      Flush(path_ / name);
-    }
-    for (const fs::directory_entry& item : fs::directory_iterator(path_)) {
-      if (item.is_directory()) Flush(item);
-    }
-    Flush(path_);
+    Write(kManifestFile, text);
+    Write(kManifestSignatureFile, key.Sign(text));
+    for (const auto& [name, file] : written_) Check(::fsync(file.get()), "flush", (dir_ / name).native());
+    written_.clear();
+    for (const fs::path& folder : folders_) Flush(folder);
     replaces ? SwapFolders(path_, dir_) : fs::rename(path_, dir_);  // That fails if another run got there first.
     Flush(dir_.parent_path());
-    Flush(dir_.parent_path().parent_path());
+    if (!replaces) Flush(dir_.parent_path().parent_path());
     return Sha256Hex(text);
   }
 
  private:
+  fs::path Place(const std::string& name) {
+    fs::path place = path_ / name;
+    if (folders_.insert(place.parent_path()).second) fs::create_directory(place.parent_path());
+    return place;
+  }
+
+  void Write(const std::string& name, std::string_view bytes) {
+    const Fd& file = written_[name] = Open(Place(name), O_WRONLY | O_CREAT | O_EXCL, 0666);
+    WriteAll(file.get(), bytes, (dir_ / name).native());
+#ifdef __linux__
+    ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // Only a head start for fsync.
+#endif
+  }
+
   fs::path dir_;
   fs::path path_;
+  std::set<fs::path> folders_;
+  std::map<std::string, Fd> written_;
   Json listing_;
 };
 
@@ -88,29 +103,70 @@ Json Listing(const fs::path& file) {
   return {{"sha256", Sha256HexOfFile(Open(file, O_RDONLY).get())}, {"bytes", fs::file_size(file)}};
 }
 
-std::string CommitEvidence(const fs::path& dir, const Task& task, const std::vector<Trial>& trials, Json manifest,
-                           const SigningKey& key) try {
-  Draft draft(dir);
-  const Json heading = {{"source", "host"}, {"task", task.name}, {"repeat", trials.at(0).repeat}};
-  std::map<std::string, Json> artifacts;
-  std::vector<const Trial*> by_label;
-  for (const Trial& trial : trials) {
-    by_label.push_back(&trial);
-    for (auto& [name, record] : TrialRecords(task, trial)) {
-      draft.Add(trial.mode + "/" + name, record, task, {&trial});
-      artifacts.try_emplace(name, heading).first->second["modes"][trial.mode] = std::move(record);
+RepeatFolder::RepeatFolder(fs::path dir, const std::string& manifest_sha256) : dir_(std::move(dir)) {
+  const std::string text = ReadUpTo(Open(dir_ / kManifestFile, O_RDONLY).get(), kMaxSignedBytes);
+  if (Sha256Hex(text) != manifest_sha256) Fail("{}: it was changed", (dir_ / kManifestFile).native());
+  manifest_ = ParseJsonObject(text);
+}
+
+// What we read goes into records that we sign.
+std::string RepeatFolder::Read(const std::string& name) const {
+  const Json& listing = manifest_.at("files").at(name);
+  std::string text = ReadUpTo(Open(dir_ / name, O_RDONLY).get(), listing.at("bytes").get<size_t>() + 1);
+  if (listing.at("sha256") != Sha256Hex(text)) Fail("{}: it was changed", (dir_ / name).native());
+  return text;
+}
+
+Json RepeatFolder::Summary(const std::string& mode) const { return ParseJsonObject(Read(mode + "/run-summary.json")); }
+
+// It is put together as text, which takes a tenth of the room and needs no earlier trial in memory.
+std::string RepeatFolder::Gathered(const std::string& name, const std::string& mode, const std::string& text,
+                                   Json heading) const {
+  std::set<std::string> labels = {mode};
+  const Json earlier = manifest_.value("modes", Json::object());
+  for (const auto& item : earlier.items()) labels.insert(item.key());
+  std::string modes;
+  for (const std::string& label : labels) {
+    const std::string record = label == mode ? text : Read(fmt::format("{}/{}", label, name));
+    modes += fmt::format("{}\n  {}: {{", modes.empty() ? "{" : ",", DumpJson(label));
+    for (const char c : std::string_view(record).substr(kFormatLine.size(), record.size() - kFormatLine.size() - 1)) {
+      modes += c;
+      if (c == '\n') modes += "  ";
     }
-    manifest["modes"][trial.mode] = Provenance(task, trial);
-    const Json bundle = Bundle(task, trial);
-    draft.Add(trial.mode + "/bundle.json", bundle, task);
-    draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle, task);
   }
-  std::ranges::sort(by_label, {}, &Trial::mode);
-  for (auto& [name, artifact] : artifacts) draft.Add(name, std::move(artifact), task, by_label);
+  heading["modes"] = nullptr;
+  std::string gathered = RecordText(heading);
+  FillIn(gathered, "modes", modes + "\n }");
+  return gathered;
+}
+
+std::string RepeatFolder::Add(const Task& task, const Trial& trial, const Json& result, const Json& heading,
+                              const SigningKey& key) try {
+  Draft draft(dir_);
+  const Json subject = {{"source", "host"}, {"task", task.name}, {"repeat", trial.repeat}};
+  const std::map<std::string, Json> records = TrialRecords(task, trial, result);
+  const Json earlier = manifest_.value("files", Json::object());
+  for (const auto& item : earlier.items()) {
+    if (!records.contains(item.key()) && !draft.Keep(item.key(), item.value())) draft.Add(item.key(), Read(item.key()));
+  }
+  for (const auto& [name, record] : records) {
+    std::string text = RecordText(record);
+    if (record.contains("cases")) FillIn(text, "cases", CasesText(task, trial));
+    draft.Add(trial.mode + "/" + name, text);
+    draft.Add(name, Gathered(name, trial.mode, text, subject));
+  }
+  const std::string bundle = RecordText(Bundle(task, trial));
+  draft.Add(trial.mode + "/bundle.json", bundle);
+  draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle);
+  Json manifest = manifest_;
+  manifest["modes"][trial.mode] = Provenance(task, trial);
+  manifest.update(subject);
   manifest.update(heading);
-  return draft.Commit(std::move(manifest), key, /*replaces=*/trials.size() > 1);
+  std::string hash = draft.Commit(manifest, key, /*replaces=*/!earlier.empty());
+  manifest_ = std::move(manifest);
+  return hash;
 } catch (const std::system_error& error) {
-  Fail("{}: cannot store the evidence of mode {}: {}. Earlier trials are kept", dir.native(), trials.back().mode,
+  Fail("{}: cannot store the evidence of mode {}: {}. Earlier trials are kept", dir_.native(), trial.mode,
        error.code().message());
 }
 

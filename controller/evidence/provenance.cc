@@ -45,7 +45,7 @@ Json Provenance(const Task& task, const Trial& trial) {
   Json versions = {{"proctor", kVersion},
                    {"qemu", trial.machine.is_object() ? trial.machine.value("qemu", Json()) : Json()}};
   if (trial.facts) versions.update({{"proctord", trial.facts->version}, {"kernel", trial.facts->kernel}});
-  return {{"task_sha256", task.Sha256()},
+  return {{"task_sha256", trial.task_sha256},
           {"agent",
            {{"name", trial.agent},
             {"sha256", Sha256Hex(trial.agent + "\n" + trial.agent_sha256.value_or(""))},
@@ -55,6 +55,7 @@ Json Provenance(const Task& task, const Trial& trial) {
           {"time_scale", trial.time_scale},
           {"caps", trial.model_use ? Json(trial.model_use->caps.trial) : Json()},
           {"isolation", trial.isolation},
+          {"executor", trial.executor},
           {"machine", {{"before", trial.machine_before}, {"after", trial.machine_after}}},
           {"guards", Guards(trial)},
           {"versions", std::move(versions)}};

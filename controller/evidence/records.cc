@@ -83,18 +83,18 @@ Json Figures(const Task& task, const Trial& trial) {
 
 const char* Status(const Trial& trial) { return trial.error ? "error" : trial.Halted() ? "halted" : "graded"; }
 
-Json Summary(const Task& task, const Trial& trial) {
-  Json summary = From("host", ResultLine(task, trial));
+Json Summary(const Task& task, const Trial& trial, const Json& result) {
+  Json summary = From("host", result);
+  if (!trial.executor.is_null()) summary["executor"] = trial.executor;
   summary.update({{"agent", trial.agent},
                   {"agent_dir_sha256", trial.agent_sha256 ? Json(*trial.agent_sha256) : Json()},
                   {"started_at", trial.started_at},
                   {"seconds", trial.seconds},
                   {"proctor_version", kVersion},
-                  {"task_sha256", task.Sha256()},
+                  {"task_sha256", trial.task_sha256},
                   {"time_scale", trial.time_scale},
                   {"machine", trial.machine},
                   {"policies", PolicyRecords(task)},
-                  {"figures", Figures(task, trial)},
                   {"guest", trial.facts ? From("guest", *trial.facts) : Json()}});
   return summary;
 }
@@ -138,9 +138,17 @@ Json Actions(const Trial& trial) {
   return {{"source", "host"}, {"actions", std::move(actions)}};
 }
 
+Json Pick(const Json& result, std::initializer_list<const char*> keys) {
+  Json picked;
+  for (const char* key : keys) {
+    if (result.contains(key)) picked[key] = result[key];
+  }
+  return picked;
+}
+
 }  // namespace
 
-Json ResultLine(const Task& task, const Trial& trial) {
+Json TrialResult(const Task& task, const Trial& trial) {
   Json line = {
       {"task", task.name},
       {"mode", trial.mode},
@@ -154,7 +162,8 @@ Json ResultLine(const Task& task, const Trial& trial) {
       {"isolation", trial.isolation},
       {"grading", trial.Assisted() ? "candidate-assisted" : "separated"},
       {"violations", Violations(trial)},
-      {"micro_usd", trial.model_use ? trial.model_use->used.micro_usd : 0}};
+      {"micro_usd", trial.model_use ? trial.model_use->used.micro_usd : 0},
+      {"figures", Figures(task, trial)}};
   if (trial.model_use) line["model"] = ModelName(*trial.model_use);
   if (const std::string failure = trial.model_use ? LastModelFailure(*trial.model_use) : ""; !failure.empty())
     line["model_error"] = failure;
@@ -162,16 +171,15 @@ Json ResultLine(const Task& task, const Trial& trial) {
   return line;
 }
 
-Json Outline(const Task& task, const Trial& trial) {
-  return {{"task", task.name},
-          {"mode", trial.mode},
-          {"repeat", trial.repeat},
-          {"status", Status(trial)},
-          {"figures", Figures(task, trial)}};
+Json ResultLine(const Json& result) {
+  return Pick(result, {"task", "mode", "repeat", "status", "agent_end", "score", "passed", "total", "isolation",
+                       "grading", "violations", "micro_usd", "model", "model_error", "error"});
 }
 
-std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial) {
-  return {{"run-summary.json", Summary(task, trial)},
+Json Outline(const Json& result) { return Pick(result, {"task", "mode", "repeat", "status", "figures"}); }
+
+std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial, const Json& result) {
+  return {{"run-summary.json", Summary(task, trial, result)},
           {"usage.json", UsageRecord(trial.model_use)},
           {"execution-traces.json", Traces(trial)},
           {"independent-tests.json", Tests(task, trial)},

@@ -10,14 +10,16 @@ namespace proctor {
 
 inline constexpr int kEvidenceFormat = 1;
 
-// The line that --json prints, without "evidence".
-Json ResultLine(const Task& task, const Trial& trial);
+// How a trial came out, with its "figures". A stored run-summary.json is one too, with more members.
+Json TrialResult(const Task& task, const Trial& trial);
 
+// The line that --json prints for a result, without "evidence".
+Json ResultLine(const Json& result);
 // What the ledger and a comparison need of it.
-Json Outline(const Task& task, const Trial& trial);
+Json Outline(const Json& result);
 
 // By file name: one mode's share of each artifact.
-std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial);
+std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial, const Json& result);
 // Those have a null for "cases", of which there may be too many to hold as JSON.
 void VisitCases(const Task& task, const Trial& trial, const std::function<void(const Json&)>& visit);
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <mutex>
+
+#include "controller/evidence/comparison.h"
+#include "controller/evidence/folder.h"
 #include "controller/seal/ledger.h"
-#include "controller/trials/trial.h"
 
 namespace proctor {
 
@@ -12,34 +15,49 @@ struct RunEnding {
   std::string outcome = "finished";               // Or "interrupted", or "failed".
   std::vector<std::filesystem::path> files = {};  // Further files of the run's, directly in its folder.
   std::string tsa = {};
+  std::optional<Amounts> spent = {};  // In all sittings and attempts.
 };
 
-// One run's part of a run folder: its trials' evidence, and its entries in the ledger.
+// One sitting of a run: its trials' evidence, and its entries in the ledger. Several threads may use it.
 class RunRecord {
  public:
-  // `plan` says what the run is going to do.
-  RunRecord(std::filesystem::path run, SigningKey key, const Json& plan);
+  // A run that is resumed keeps its `id`. `begin` says what it is going to do.
+  RunRecord(std::filesystem::path run, SigningKey key, std::string id, Json begin);
 
-  // Before the trial has anything to show, so that a bad one cannot be quietly left out.
-  void Attempt(const Task& task, const Trial& trial);
-  // Stores the last of `trials`, beside the earlier modes of its repeat. Returns their folder.
-  std::filesystem::path Commit(const Task& task, const std::vector<Trial>& trials);
+  // Before the trial has anything to show, so that a bad one cannot be quietly left out. Returns the entry's hash.
+  std::string Attempt(const Task& task, const Trial& trial);
+  // Stores the trial beside the earlier modes of its repeat.
+  void Commit(RepeatFolder& folder, const Task& task, const Trial& trial, const Json& result,
+              const std::string& attempt);
+  // Enters a trial that an earlier sitting stored in its last moment.
+  void Recover(const Json& result, const std::string& manifest_sha256);
   // Returns why the head could not be stamped, or nothing. The run is sealed either way.
   std::string End(const RunEnding& ending);
 
-  std::string head() const { return ledger_.chain().head(); }
+  // Once no other thread uses it.
+  const std::string& head() const { return ledger_.chain().head(); }
 
  private:
   Json Entry(const char* kind, Json more) const;
+  void Hear(const Json& entry);
+  void Exclusively(const std::function<void()>& work);
+  std::string Append(const Json& entry, bool durable);
 
   std::filesystem::path run_;
   SigningKey key_;
-  LedgerWriter ledger_;
   std::string id_;
-  std::string attempt_;
+  std::mutex mutex_;  // For all below.
+  Comparison comparison_;
+  bool begun_ = false;
+  bool displaced_ = false;
+  LedgerWriter ledger_;
 };
 
-std::filesystem::path EvidenceDir(const std::filesystem::path& run, const Task& task, int64_t repeat);
+// Marks a run folder as in use, until the descriptor is closed. Runs can share one, but not with a run that resumes.
+// Throws an InputError.
+Fd HoldRunFolder(const std::filesystem::path& run, bool alone);
+
+std::filesystem::path EvidenceDir(const std::filesystem::path& run, const std::string& task, int64_t repeat);
 // True if a task of this name would take the place of one of a run folder's own files.
 bool IsReservedName(const std::string& name);
 

@@ -5,6 +5,7 @@
 #include "common/model/api.h"
 #include "common/wire/protocol.h"
 #include "controller/model/prices.h"
+#include "host-shim/interrupt.h"
 #include "host-shim/relay/secret.h"
 
 namespace proctor {
@@ -14,6 +15,16 @@ constexpr int64_t kDefaultRunMicroUsd = 1'000'000;
 constexpr Amounts kDefaultTrialCaps = {.calls = 1000, .input_tokens = 100'000'000, .output_tokens = 10'000'000};
 constexpr Demand kSmallCall = {.input_tokens = 4000, .output_tokens = 1000, .least_output_tokens = 1000};
 constexpr double kLongestStallSec = 5;
+constexpr int kLookAgainMs = 10;
+
+// A trial that only `lost` spending keeps from its caps may try with what is `left`.
+Amounts CapsToAsk(Amounts caps, const Amounts& left, const Amounts& lost) {
+  if (Excess(caps, left + lost) != nullptr) return caps;
+  for (const Dimension& dimension : kDimensions) {
+    if (left.*dimension.member > 0) caps.*dimension.member = std::min(caps.*dimension.member, left.*dimension.member);
+  }
+  return caps;
+}
 
 }  // namespace
 
@@ -56,11 +67,13 @@ std::string ModelFault(const ModelUse& use, bool requests_are_ours, bool timed_o
   return bad_request && !requests_are_ours ? "" : "no call reached the model: " + cause;
 }
 
-ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder)
-    : run_id_(RandomHex(kIdBytes)), caps_(caps) {
+ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder,
+                         std::string run_id)
+    : run_id_(std::move(run_id)), caps_(caps) {
   if (options.shared_relay.empty()) {
     RelaySettings settings = ResolveSettings(options);
-    settings.ledger = ledger_ = run_folder / fmt::format("ledger-{}.sqlite", run_id_.substr(0, 8));
+    settings.ledger = ledger_ = LedgerFile(run_folder, run_id_);
+    ledger_is_used_ = std::filesystem::exists(ledger_);
     relay_.emplace(std::move(settings));
   } else {
     relay_.emplace(options.shared_relay, ReadSecretFile(options.shared_secret_file));
@@ -75,7 +88,7 @@ ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const
       caps.trial.micro_usd < std::min(caps.run.micro_usd, WorstCase(model_.price, kSmallCall, {}).micro_usd)) {
     relay_.reset();
     std::error_code ignored;
-    std::filesystem::remove(ledger_, ignored);
+    if (!ledger_is_used_) std::filesystem::remove(ledger_, ignored);
     Reject(
         "the default budget leaves each trial {}, too little for one call to {}; set --budget-usd or "
         "--trial-budget-usd",
@@ -86,17 +99,67 @@ ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const
 ModelAccess::~ModelAccess() {
   relay_.reset();
   std::error_code ignored;
-  if (ledger_is_empty_) std::filesystem::remove(ledger_, ignored);
+  if (!ledger_is_used_) std::filesystem::remove(ledger_, ignored);
+}
+
+std::filesystem::path ModelAccess::LedgerFile(const std::filesystem::path& run_folder, const std::string& run_id) {
+  return run_folder / fmt::format("ledger-{}.sqlite", run_id.substr(0, 8));
+}
+
+Amounts ModelAccess::Tally(bool close) {
+  return relay_.value().Call("tally", {{"run", run_id_}, {"close", close}}).at("used").get<Amounts>();
+}
+
+void ModelAccess::Resume(const Amounts& billed, bool close) {
+  const Amounts spent = Tally(close);
+  const std::scoped_lock lock(mutex_);
+  books_.spent = spent;
+  for (const Dimension& dimension : kDimensions)
+    books_.lost.*dimension.member = std::max<int64_t>((spent - billed).*dimension.member, 0);
+}
+
+void ModelAccess::WriteOff(const Amounts& used) {
+  const std::scoped_lock lock(mutex_);
+  books_.lost = books_.lost + used;
+}
+
+ModelAccess::Books ModelAccess::Snapshot() const {
+  const std::scoped_lock lock(mutex_);
+  return books_;
+}
+
+// One at a time, so that a refusal with no lease open is final.
+Amounts ModelAccess::Open(TrialGrant grant) {
+  const std::scoped_lock turn(opening_);
+  for (;;) {
+    const Books before = Snapshot();
+    if (before.open == 0) grant.caps = CapsToAsk(grant.caps, caps_.run - before.spent, before.lost);
+    try {
+      relay_.value().Call("open", grant);
+      break;
+    } catch (const BudgetUnavailable&) {
+      if (before.open == 0) throw;
+    }
+    while (Snapshot().open == before.open) WaitFor({}, kLookAgainMs);
+  }
+  const std::scoped_lock lock(mutex_);
+  ++books_.open;
+  return grant.caps;
+}
+
+void ModelAccess::Settle(const Amounts& used) {
+  const std::scoped_lock lock(mutex_);
+  books_.spent = books_.spent + used;
+  --books_.open;
 }
 
 ModelLease::ModelLease(ModelAccess& access, double seconds, std::optional<ModelUse>& use)
     : access_(access), use_(use), trial_id_(RandomHex(kIdBytes)), token_("proctor-" + RandomHex(24)) {
-  access_.ledger_is_empty_ = false;
-  const RunCaps& caps = access_.caps_;
-  relay().Call("open", TrialGrant{access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_),
-                                  static_cast<int64_t>(seconds)});
-  access_.spent_micro_usd_ += caps.trial.micro_usd;  // Until the bill says less.
+  RunCaps caps = access_.caps_;
+  caps.trial = access_.Open(
+      {access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_), static_cast<int64_t>(seconds)});
   use_ = ModelUse{relay().description(), caps, /*complete=*/false, caps.trial};
+  use_->short_funded = caps.trial != access_.caps_.trial;
 }
 
 ModelLease::~ModelLease() {
@@ -133,10 +196,11 @@ ModelLease::State ModelLease::Ask() {
 
 void ModelLease::Close(double patience_sec) {
   if (std::exchange(closed_, true)) return;
-  Json bill = relay().Call("close", {{"trial", trial_id_}}, patience_sec);
   ModelUse& use = use_.value();
+  // Without a bill, the trial counts at its caps.
+  const std::shared_ptr<void> settle(nullptr, [&](void* /*nothing*/) { access_.Settle(use.used); });
+  Json bill = relay().Call("close", {{"trial", trial_id_}}, patience_sec);
   use.used = bill.at("used").get<Amounts>();
-  access_.spent_micro_usd_ -= use.caps.trial.micro_usd - use.used.micro_usd;
   use.exhausted = bill.at("exhausted").get<std::string>();
   use.refused = bill.at("refused").get<int64_t>();
   use.records = std::move(bill.at("records"));

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -29,43 +31,75 @@ struct ModelUse {
   int64_t refused = 0;
   Json records = Json::array();
   double longest_stall_sec = 0;  // That the relay took to answer us while the agent ran.
+  bool short_funded = false;     // Attempts that were cut short left less than a trial's caps.
 };
 
 // Empty unless the provider or the relay failed the agent, which must not pass for a model that scores 0. The other
 // arguments say whether the requests were a built-in agent's, and whether the agent ran out of time.
 std::string ModelFault(const ModelUse& use, bool requests_are_ours, bool timed_out);
 
-// A run's way to its model.
+// A run's way to its model. Several threads may use it.
 class ModelAccess {
  public:
-  // Starts a relay, with its ledger in `run_folder`, or finds the shared one. Throws an InputError.
-  ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder);
+  // Starts a relay, with its ledger in `run_folder`, or finds the shared one. The relay knows the run by `run_id`, in
+  // all its sittings. Throws an InputError.
+  ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder,
+              std::string run_id);
   ModelAccess(const ModelAccess&) = delete;
   ModelAccess& operator=(const ModelAccess&) = delete;
   ~ModelAccess();
 
+  static std::filesystem::path LedgerFile(const std::filesystem::path& run_folder, const std::string& run_id);
+
+  const std::string& run_id() const { return run_id_; }
   const Model& model() const { return model_; }
   const Json& description() const { return relay_.value().description(); }
   // Empty with a shared relay.
   const std::filesystem::path& ledger() const { return ledger_; }
-  int64_t spent_micro_usd() const { return spent_micro_usd_; }
+  // Before a trial's first step. A ledger that no trial may have used is removed.
+  void KeepLedger() { ledger_is_used_ = true; }
+
+  // What the relay has on record for the run, with open reservations at their worst case.
+  Amounts Tally(bool close = false);
+  // Takes over from earlier sittings, whose results account for `billed`, and can `close` what they left open.
+  void Resume(const Amounts& billed, bool close);
+  // For an attempt that is to be made again.
+  void WriteOff(const Amounts& used);
+
+  // By attempts that have ended: all of them, and those that gave no result.
+  Amounts spent() const { return Snapshot().spent; }
+  Amounts lost() const { return Snapshot().lost; }
 
  private:
   friend class ModelLease;
 
+  struct Books {
+    Amounts spent;
+    Amounts lost;
+    size_t open = 0;
+  };
+
+  Books Snapshot() const;
+  // Returns the caps that were granted.
+  Amounts Open(TrialGrant grant);
+  void Settle(const Amounts& used);
+
   std::string run_id_;
   RunCaps caps_;
   std::filesystem::path ledger_;
-  bool ledger_is_empty_ = true;
+  std::atomic<bool> ledger_is_used_ = false;
   std::optional<RelayClient> relay_;
   Model model_;
-  int64_t spent_micro_usd_ = 0;
+  std::mutex opening_;
+  mutable std::mutex mutex_;  // For the books.
+  Books books_;
 };
 
 // One trial's token and its share of the budget.
 class ModelLease {
  public:
-  // Throws BudgetUnavailable. `use` is kept up to date, however the trial ends.
+  // Waits for what other leases hold, and throws BudgetUnavailable only if there are none. `use` is kept up to date,
+  // however the trial ends.
   ModelLease(ModelAccess& access, double seconds, std::optional<ModelUse>& use);
   ModelLease(const ModelLease&) = delete;
   ModelLease& operator=(const ModelLease&) = delete;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 
@@ -35,7 +36,10 @@ class DraftFile {
 
 }  // namespace
 
-fs::path DraftFor(const fs::path& path) { return path.parent_path() / fmt::format("{}{}", kDraftPrefix, ::getpid()); }
+fs::path DraftFor(const fs::path& path) {
+  static std::atomic<uint64_t> count = 0;
+  return path.parent_path() / fmt::format("{}{}-{}", kDraftPrefix, ::getpid(), ++count);
+}
 
 void Flush(const fs::path& path) {
   Check(::fsync(Open(path.empty() ? "." : path, O_RDONLY).get()), "flush", path.native());

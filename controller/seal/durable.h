@@ -10,7 +10,7 @@ namespace proctor {
 
 inline constexpr std::string_view kDraftPrefix = ".partial-";
 
-// A name beside `path`, for this process to build it under.
+// A new name beside `path`, to build it under.
 std::filesystem::path DraftFor(const std::filesystem::path& path);
 
 void Flush(const std::filesystem::path& path);

@@ -19,7 +19,7 @@ constexpr size_t kSignatureSuffix = kSignatureKey.size() + 88 + 2;
 
 void Chain::Accept(std::string_view line) {
   const auto require = [&](bool holds, const char* cause) {
-    if (!holds) throw BrokenChain(entries.size() + 1, cause);
+    if (!holds) throw BrokenChain(size_ + 1, cause);
   };
   const size_t body_size = line.size() - std::min(line.size(), kSignatureSuffix);
   const std::string_view suffix = line.substr(body_size);
@@ -30,12 +30,17 @@ void Chain::Accept(std::string_view line) {
   // Base64 has spare bits, so another text can give the same signature.
   require(Base64Encode(signature) == encoded && key_.Verifies(body, signature),
           "it was changed, or signed with another key");
-  Json entry = ParseJsonObject(body);
+  const Json entry = ParseJsonObject(body);
   require(entry.value("format", Json()) == 1, "its format is newer than this Proctor's");
-  require(entry.value("seq", Json()) == entries.size() + 1 && entry.value("prev", Json()) == head(),
+  require(entry.value("seq", Json()) == size_ + 1 && entry.value("prev", Json()) == head(),
           "it does not follow the line before: an entry was dropped, moved or swapped");
-  entries.push_back(std::move(entry));
-  hashes.push_back(Sha256Hex(line));
+  Extend(entry, line);
+}
+
+void Chain::Extend(const Json& entry, std::string_view line) {
+  head_ = Sha256Hex(line);
+  ++size_;
+  if (listener_) listener_(entry, head_);
 }
 
 size_t Chain::AcceptFile(int file) {
@@ -47,21 +52,24 @@ size_t Chain::AcceptFile(int file) {
       Accept(std::string_view(pending).substr(start, end - start));
     }
     pending.erase(0, start);
-    if (pending.size() > kMaxLineBytes) throw BrokenChain(entries.size() + 1, "it is too long");
+    if (pending.size() > kMaxLineBytes) throw BrokenChain(size_ + 1, "it is too long");
   }
   return pending.size();
 }
 
 std::string Chain::Draft(Json entry, const SigningKey& key) const {
-  entry.update({{"format", 1}, {"seq", entries.size() + 1}, {"prev", head()}});
+  entry.update({{"format", 1}, {"seq", size_ + 1}, {"prev", head()}});
   std::string line = DumpJson(entry);
   const std::string signature = Base64Encode(key.Sign(line));
   line.pop_back();
   return fmt::format("{}{}{}\"}}", line, kSignatureKey, signature);
 }
 
-LedgerWriter::LedgerWriter(const std::filesystem::path& run, const SigningKey& key) try
-    : path_(run / kLedgerFile), key_(key), file_(Open(path_, O_RDWR | O_CREAT | O_NOFOLLOW, 0666)), chain_(key) {
+LedgerWriter::LedgerWriter(const std::filesystem::path& run, const SigningKey& key, Chain::Listener listener) try
+    : path_(run / kLedgerFile),
+      key_(key),
+      file_(Open(path_, O_RDWR | O_CREAT | O_NOFOLLOW, 0666)),
+      chain_(key, std::move(listener)) {
   Flush(run);
   Exclusively([] {});
 } catch (const BrokenChain& broken) {
@@ -84,18 +92,18 @@ void LedgerWriter::Exclusively(const std::function<void()>& work) {
   work();
 }
 
-std::string LedgerWriter::Append(const Json& entry) {
+std::string LedgerWriter::Append(const Json& entry, bool durable) {
   Exclusively([&] {
     const std::string line = chain_.Draft(entry, key_);
     const off_t end = ::lseek(file_.get(), 0, SEEK_CUR);
     try {
       WriteAll(file_.get(), line + "\n", path_.native());
-      Check(::fsync(file_.get()), "flush", path_.native());
+      if (durable) Check(::fsync(file_.get()), "flush", path_.native());
     } catch (const std::exception&) {
       if (::lseek(file_.get(), end, SEEK_SET) == end) Check(::ftruncate(file_.get(), end), "mend", path_.native());
       throw;
     }
-    chain_.Accept(line);
+    chain_.Extend(entry, line);
   });
   return chain_.head();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "common/base/fd.h"
 #include "common/base/json.h"
@@ -19,10 +18,12 @@ class BrokenChain : public std::runtime_error {
   size_t line;
 };
 
-// The entries so far, each of which has been checked.
+// Checks a ledger's entries in turn. It keeps none of them: its listener takes what it needs.
 class Chain {
  public:
-  explicit Chain(PublicKey key) : key_(std::move(key)) {}
+  using Listener = std::function<void(const Json& entry, const std::string& hash)>;
+
+  explicit Chain(PublicKey key, Listener listener = {}) : key_(std::move(key)), listener_(std::move(listener)) {}
 
   // Takes a line without its newline. Throws a BrokenChain.
   void Accept(std::string_view line);
@@ -32,25 +33,30 @@ class Chain {
   std::string Draft(Json entry, const SigningKey& key) const;
 
   // The SHA-256 of the last line.
-  std::string head() const { return hashes.empty() ? std::string(64, '0') : hashes.back(); }
-
-  std::vector<Json> entries;
-  std::vector<std::string> hashes;
+  const std::string& head() const { return head_; }
+  size_t size() const { return size_; }
 
  private:
+  friend class LedgerWriter;
+
+  void Extend(const Json& entry, std::string_view line);
+
   PublicKey key_;
+  Listener listener_;
+  std::string head_ = std::string(64, '0');
+  size_t size_ = 0;
 };
 
-// Appends to a run's ledger. Several processes may, if they have the same key.
+// Appends to a run's ledger. Several processes may, if they have the same key. It is not for two threads at once.
 class LedgerWriter {
  public:
   // Throws an InputError if the ledger that is there is another key's, or damaged.
-  LedgerWriter(const std::filesystem::path& run, const SigningKey& key);
+  LedgerWriter(const std::filesystem::path& run, const SigningKey& key, Chain::Listener listener);
 
   // Keeps other writers out, and reads what they have written, so that `work` can depend on the chain.
   void Exclusively(const std::function<void()>& work);
-  // Returns the new head, once the entry is on disk.
-  std::string Append(const Json& entry);
+  // Returns the new head. A `durable` entry is on disk by then, with all before it.
+  std::string Append(const Json& entry, bool durable = true);
 
   const Chain& chain() const { return chain_; }
 

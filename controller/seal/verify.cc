@@ -7,6 +7,7 @@
 #include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/seal/contents.h"
 #include "controller/seal/durable.h"
 #include "controller/seal/ledger.h"
 #include "controller/seal/stamp.h"
@@ -15,41 +16,6 @@ namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kMaxSignedBytes = size_t{16} << 20;
-
-std::string FolderOf(const Json& record) {
-  return fmt::format("{}/{}", record.at("task").get<std::string>(), record.at("repeat").dump());
-}
-
-// What a ledger says that its folder holds.
-struct Contents {
-  explicit Contents(const Chain& chain) {
-    std::map<std::string, std::string> last_attempts;  // By run.
-    for (size_t i = 0; i < chain.entries.size(); ++i) {
-      const Json& entry = chain.entries[i];
-      const std::string run = entry.at("run");
-      if (entry.at("kind") == "begin") unfinished.insert(run);
-      if (entry.at("kind") == "attempt") open_attempts[last_attempts[run] = chain.hashes[i]] = entry;
-      if (entry.at("kind") == "trial") {
-        manifests[FolderOf(entry)] = entry.at("manifest_sha256");
-        open_attempts.erase(last_attempts[run]);
-      }
-      if (entry.at("kind") != "end") continue;
-      unfinished.erase(run);
-      files.update(entry.at("files"));
-      if (entry.at("stamped") == true) stamped.push_back(i + 1);
-      if (entry.at("outcome") != "finished") early_ends.push_back(entry.at("outcome"));
-    }
-  }
-
-  std::map<std::string, std::string> manifests;  // By folder: the latest.
-  std::map<std::string, Json> open_attempts;     // By hash.
-  std::set<std::string> unfinished;
-  Json files = Json::object();
-  std::vector<size_t> stamped;
-  std::vector<std::string> early_ends;
-};
 
 class Verifier {
  public:
@@ -122,62 +88,63 @@ class Verifier {
     return unchecked_.empty();
   }
 
-  std::optional<Chain> ReadLedger() {
-    Chain chain(key_);
+  bool ReadLedger() {
+    size_t pinned = 0;
+    Chain chain(key_, [&](const Json& entry, const std::string& hash) {
+      contents_.Add(entry, hash);
+      if (hash == options_.head) pinned = entry.at("seq");
+    });
     size_t torn = 0;
     Fd file;
-    if (!Try(kLedgerFile, [&] { file = OpenRegular(dir_ / kLedgerFile); })) return std::nullopt;
+    if (!Try(kLedgerFile, [&] { file = OpenRegular(dir_ / kLedgerFile); })) return false;
     try {
       torn = chain.AcceptFile(file.get());
     } catch (const BrokenChain& broken) {
       Blame(fmt::format("{}:{}", kLedgerFile, broken.line), broken.what());
-      return std::nullopt;
+      return false;
     }
-    const std::string next_line = fmt::format("{}:{}", kLedgerFile, chain.entries.size() + 1);
+    entries_ = chain.size();
+    const std::string next_line = fmt::format("{}:{}", kLedgerFile, entries_ + 1);
     if (torn != 0 && !options_.allow_unfinished) Blame(next_line, "the line is cut short");
     if (torn != 0 && options_.allow_unfinished)
       result_.notes.push_back(next_line + " is cut short, and is not checked");
-    if (chain.entries.empty()) {
+    if (entries_ == 0) {
       Blame(kLedgerFile, "it has no entry, so nothing here is signed");
-      return std::nullopt;
+      return false;
     }
     result_.head = chain.head();
     if (!options_.head.empty() && options_.head != chain.head()) {
-      const auto later = chain.hashes.end() - std::ranges::find(chain.hashes, options_.head) - 1;
-      Blame(kLedgerFile, later < 0 ? "the pinned head is not in it: it was cut, or made anew"
-                                   : fmt::format("{} entries were added after the pinned head", later));
-    }
-    return chain;
-  }
-
-  bool CheckRun() {
-    const std::optional<Chain> chain = ReadLedger();
-    if (!chain) return false;
-    Contents contents(*chain);
-    tolerate_leftovers_ = !contents.unfinished.empty();
-    if (!contents.unfinished.empty()) {
-      constexpr const char* kCause = "a run has no last entry: it is still going, or was killed, or the ledger was cut";
-      if (options_.allow_unfinished) result_.notes.emplace_back(kCause);
-      if (!options_.allow_unfinished) Blame(kLedgerFile, fmt::format("{} (--allow-unfinished accepts that)", kCause));
-    }
-    for (const std::string& outcome : contents.early_ends)
-      result_.notes.push_back(fmt::format("a run ended early: {}", outcome));
-    CheckTrials(contents);
-    if (!contents.unfinished.empty() && chain->entries.back().at("kind") != "end") contents.files.erase("summary.json");
-    Try(kLedgerFile, [&] { CheckFiles("", contents.files); });
-    for (const size_t seq : contents.stamped) CheckStampOf(seq, *chain);
-    if (!options_.tsa_ca.empty() && std::ranges::count(contents.stamped, chain->entries.size()) == 0) {
-      Blame(kLedgerFile, "its head has no time stamp");
+      Blame(kLedgerFile, pinned == 0 ? "the pinned head is not in it: it was cut, or made anew"
+                                     : fmt::format("{} entries were added after the pinned head", entries_ - pinned));
     }
     return true;
   }
 
+  bool CheckRun() {
+    if (!ReadLedger()) return false;
+    if (!contents_.unfinished.empty()) {
+      constexpr const char* kCause = "a run has no last entry: it is still going, or was killed, or the ledger was cut";
+      if (options_.allow_unfinished) result_.notes.emplace_back(kCause);
+      if (!options_.allow_unfinished) Blame(kLedgerFile, fmt::format("{} (--allow-unfinished accepts that)", kCause));
+    }
+    for (const auto& [run, outcome] : contents_.early_ends)
+      result_.notes.push_back(fmt::format("a run ended early: {}", outcome));
+    CheckTrials();
+    NoteAttempts();
+    if (!contents_.unfinished.empty() && !contents_.ends_with_end) contents_.files.erase("summary.json");
+    Try(kLedgerFile, [&] { CheckFiles("", contents_.files); });
+    for (const auto& [seq, hash] : contents_.stamped) CheckStampOf(seq, hash);
+    if (!options_.tsa_ca.empty() && !contents_.stamped.contains(entries_))
+      Blame(kLedgerFile, "its head has no time stamp");
+    return true;
+  }
+
   // A run can die between storing a trial and saying so. Such a manifest names the attempt, which is still open.
-  void CheckTrials(Contents& contents) {
+  void CheckTrials() {
     std::set<std::string> folders;
-    for (const auto& entry : contents.manifests) folders.insert(entry.first);
-    for (const auto& [hash, attempt] : contents.open_attempts) {
-      const fs::path folder = FolderOf(attempt);
+    for (const auto& entry : contents_.manifests) folders.insert(entry.first);
+    for (const auto& [hash, attempt] : contents_.open_attempts) {
+      const fs::path folder = attempt.folder;
       expected_.insert(folder.parent_path());
       if (fs::exists(dir_ / folder)) folders.insert(folder);
     }
@@ -188,11 +155,11 @@ class Verifier {
         continue;
       }
       CheckFolder(folder, [&](const std::string& hash, const Json& manifest) {
-        if (contents.manifests[folder] == hash) return;
+        if (contents_.manifests[folder] == hash) return;
         if (manifest.is_null()) Fail("it was changed: it is neither signed nor the one in the ledger");
         if (FolderOf(manifest) != folder) Fail("it was swapped: it belongs to {}", FolderOf(manifest));
-        const auto attempt = contents.open_attempts.find(manifest.at("attempt"));
-        if (attempt == contents.open_attempts.end() || FolderOf(attempt->second) != folder) {
+        const auto attempt = contents_.open_attempts.find(manifest.at("attempt"));
+        if (attempt == contents_.open_attempts.end() || attempt->second.folder != folder) {
           Fail("it was swapped: the ledger has another for this trial");
         }
         // The key's holder could have made it at any time since.
@@ -200,16 +167,21 @@ class Verifier {
           Fail("it never entered the ledger, so the head does not cover it");
         if (!options_.allow_unfinished) Fail("it never entered the ledger (--allow-unfinished accepts that)");
         result_.notes.push_back(folder + " is signed, but never entered the ledger");
-        contents.open_attempts.erase(attempt);
+        contents_.open_attempts.erase(attempt);
       });
-    }
-    for (const auto& [hash, attempt] : contents.open_attempts) {
-      result_.notes.push_back(fmt::format("{}, mode {}, was started and has no evidence", FolderOf(attempt),
-                                          attempt.at("mode").get<std::string>()));
     }
   }
 
-  void CheckStampOf(size_t seq, const Chain& chain) {
+  void NoteAttempts() {
+    const auto note = [&](const Contents::Attempt& attempt, const char* fate) {
+      result_.notes.push_back(fmt::format("{}, mode {}, {}", attempt.folder, attempt.mode, fate));
+    };
+    for (const auto& [hash, attempt] : contents_.open_attempts) note(attempt, "was started and has no evidence");
+    for (const Contents::Attempt& attempt : contents_.repeated) note(attempt, "was cut short and attempted again");
+    for (const Contents::Attempt& attempt : contents_.recovered) note(attempt, "entered the ledger in a later sitting");
+  }
+
+  void CheckStampOf(size_t seq, const std::string& hash) {
     std::string reply;
     if (!Try(StampFile(seq), [&] { reply = ReadRegular(dir_ / StampFile(seq), kMaxSignedBytes); })) {
       expected_.insert(StampSignatureFile(seq));
@@ -219,9 +191,9 @@ class Verifier {
       if (!key_.Verifies(reply, ReadRegular(dir_ / StampSignatureFile(seq), kSignatureBytes)))
         Fail("it or {} was changed", StampFile(seq));
     });
-    const bool of_head = seq == chain.entries.size();
+    const bool of_head = seq == entries_;
     Try(StampFile(seq), [&] {
-      const std::string time = CheckStamp(reply, chain.hashes.at(seq - 1), of_head ? options_.tsa_ca : "");
+      const std::string time = CheckStamp(reply, hash, of_head ? options_.tsa_ca : "");
       if (of_head && !options_.tsa_ca.empty()) result_.stamped_at = time;
       if (of_head && options_.tsa_ca.empty())
         result_.notes.push_back(fmt::format("a time stamp claims {}; --tsa-ca checks its authority", time));
@@ -232,10 +204,11 @@ class Verifier {
   bool IsLeftover(const fs::path& place) const {
     const std::string name = place.filename();
     const bool on_top =
-        !place.has_parent_path() &&
-        (name == ".holds" || name == "summary.json" || name == "pass-at-k.json" || name.starts_with("stamp-") ||
-         (name.starts_with("ledger-") && name.find(".sqlite") != std::string::npos));
-    return tolerate_leftovers_ && (on_top || name.starts_with(kDraftPrefix));
+        !place.has_parent_path() && (name == ".holds" || name == "summary.json" || name == "pass-at-k.json" ||
+                                     name.starts_with("stamp-") || IsBudgetFile(name));
+    const auto writes = [&](const auto& run) { return run.second.contains(place); };
+    return !contents_.unfinished.empty() &&
+           (on_top || name.starts_with(kDraftPrefix) || std::ranges::any_of(contents_.unfinished, writes));
   }
 
   void FindStrangers(const fs::path& folder) {
@@ -250,7 +223,7 @@ class Verifier {
       } else if (IsLeftover(place)) {
         result_.notes.push_back(fmt::format("{} is an unfinished run's, and is not checked", place.native()));
       } else {
-        Blame(place, "it was added: nothing signed lists it");
+        Blame(place, kWasAdded);
       }
     }
   }
@@ -261,7 +234,8 @@ class Verifier {
   Verification result_;
   std::set<fs::path> expected_;
   std::set<fs::path> unchecked_;  // Folders whose manifest says nothing that can be trusted.
-  bool tolerate_leftovers_ = false;
+  Contents contents_;
+  size_t entries_ = 0;
 };
 
 }  // namespace

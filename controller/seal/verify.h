@@ -9,10 +9,19 @@ namespace proctor {
 
 inline constexpr const char* kManifestFile = "manifest.json";
 inline constexpr const char* kManifestSignatureFile = "manifest.sig";
+inline constexpr size_t kMaxSignedBytes = size_t{16} << 20;
+
+// The ledger of a run's own relay, or its journal.
+inline bool IsBudgetFile(const std::string& name) {
+  return name.starts_with("ledger-") && name.find(".sqlite") != std::string::npos;
+}
 
 // Of the ledger's entry `seq`. The stamp is signed too, because parts of one can change without breaking it.
 inline std::string StampFile(size_t seq) { return "stamp-" + std::to_string(seq) + ".tsr"; }
 inline std::string StampSignatureFile(size_t seq) { return "stamp-" + std::to_string(seq) + ".sig"; }
+
+// The cause of a problem that leaves all that is signed as it was.
+inline constexpr const char* kWasAdded = "it was added: nothing signed lists it";
 
 struct VerifyOptions {
   std::string head = {};    // If not empty, what the ledger must end in.

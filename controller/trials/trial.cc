@@ -93,6 +93,8 @@ void RunAgent(Session& session, const Backend& backend, const Task& task, const 
   RemoveDecoys(task.agent_policy, workspace, result.tree);
   trial.submission = MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
   if (lease == nullptr || trial.Halted()) return;
+  if (trial.OutOfBudget() && trial.model_use.value().short_funded)
+    Fail("attempts that were cut short left it less than its caps, and that was too little");
   const std::string fault =
       ModelFault(trial.model_use.value(), agent.built_in, trial.agent_run->outcome.end == "timeout");
   trial.model_unusable = !fault.empty();
@@ -114,7 +116,7 @@ bool Trial::Assisted() const {
 }
 
 void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model, Operator* listener) {
-  const double started = Now();
+  double started = Now();
   trial.agent = agent.name;
   if (agent.folder) trial.agent_sha256 = agent.folder->sha256;
   trial.isolation = backend.Isolation();
@@ -127,6 +129,7 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       const double agent_sec = policy.limits.wall_sec * trial.time_scale +
                                (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
       lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
+      started = Now();  // It may have waited for other trials' budget.
     }
     Session& session = backend.Acquire(NeedsOf(task), task.workspace);
     session.TakeLongestOutageSec();

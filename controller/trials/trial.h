@@ -39,6 +39,7 @@ struct Trial {
   std::string mode;
   std::string agent;
   std::optional<std::string> agent_sha256;
+  std::string task_sha256;
   int64_t repeat = 1;
   double time_scale = 1;
   bool watches_state = false;
@@ -46,6 +47,7 @@ struct Trial {
   std::string started_at;
   double seconds = 0;
 
+  Json executor;  // The job that carried the machine, if it was not here.
   Json machine;
   Json machine_before;  // Hashes of its image and configuration.
   Json machine_after;

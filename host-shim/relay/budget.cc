@@ -63,6 +63,18 @@ std::string Budget::Close(const std::string& trial) {
                      DumpJson(row.exhausted), row.refused, ledger_.Records(row.id));
 }
 
+// For a run whose controller died with trials open. What their calls have reserved stays spent.
+Amounts Budget::Tally(const std::string& run, bool close) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& trial : close ? ledger_.OpenTrials(run) : std::vector<std::string>()) {
+    TrialRow& row = Load(trial)->row;
+    row.closed = true;
+    ledger_.SaveTrial(row, /*durable=*/true);
+  }
+  changed_.notify_all();
+  return ledger_.Used(run);
+}
+
 void Budget::Halt() {
   mutex_.lock();
   ledger_.Close();

@@ -71,6 +71,7 @@ class Budget {
   void Open(const TrialGrant& grant);
   Json Status(const std::string& trial);
   std::string Close(const std::string& trial);
+  Amounts Tally(const std::string& run, bool close);
 
   // Closes the ledger, and blocks every other thread for good.
   void Halt();

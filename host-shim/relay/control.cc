@@ -14,11 +14,13 @@ bool IsHex(const std::string& text, size_t digits) {
 }
 
 // Ids are shorter than hashes, so that neither can be taken for the other.
-std::string TrialId(const Json& request) {
-  auto id = request.at("trial").get<std::string>();
-  if (!IsHex(id, kIdBytes * 2)) throw Refusal(400, "malformed", "trial must be 32 hexadecimal digits");
+std::string Id(const Json& request, const char* key) {
+  auto id = request.at(key).get<std::string>();
+  if (!IsHex(id, kIdBytes * 2)) throw Refusal(400, "malformed", fmt::format("{} must be 32 hexadecimal digits", key));
   return id;
 }
+
+std::string TrialId(const Json& request) { return Id(request, "trial"); }
 
 TrialGrant ReadGrant(const Json& request) {
   auto grant = request.get<TrialGrant>();
@@ -37,6 +39,7 @@ TrialGrant ReadGrant(const Json& request) {
 std::string Answer(const Relay& relay, std::string_view name, const Json& request) {
   if (name == "status") return DumpJson(relay.budget.Status(TrialId(request)));
   if (name == "close") return relay.budget.Close(TrialId(request));
+  if (name == "tally") return DumpJson({{"used", relay.budget.Tally(Id(request, "run"), request.at("close"))}});
   if (name == "open") {
     relay.budget.Open(ReadGrant(request));
     return "{}";

@@ -10,6 +10,7 @@ namespace proctor {
 namespace {
 
 constexpr int64_t kApplicationId = 0x50524F43;  // "PROC".
+constexpr int kHandoverMs = 1000;  // The relay of a run that was just killed may still be closing the file.
 
 }  // namespace
 
@@ -27,6 +28,7 @@ Database::Database(const std::filesystem::path& path, const char* schema, int64_
   const int code = sqlite3_open(std::filesystem::absolute(path).c_str(), &opened);
   connection_.reset(opened);
   if (code != SQLITE_OK) Failed();
+  sqlite3_busy_timeout(opened, kHandoverMs);
   Execute("PRAGMA locking_mode = EXCLUSIVE; PRAGMA fullfsync = ON; BEGIN EXCLUSIVE; COMMIT");
   const bool fresh = Integer("SELECT count(*) FROM sqlite_master") == 0;
   if (!fresh && Integer("PRAGMA application_id") != kApplicationId) Fail("{}: it is not a ledger", name_);

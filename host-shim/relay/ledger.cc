@@ -41,6 +41,20 @@ Amounts Ledger::Committed(const std::string& run) {
   return sum;
 }
 
+Amounts Ledger::Used(const std::string& run) {
+  Amounts sum;
+  database_.Run("SELECT sum(calls), sum(input_tokens), sum(output_tokens), sum(micro_usd) FROM trials WHERE run = ?",
+                {run}, [&](const Database::Row& row) { sum = AmountsAt(row, 0); });
+  return sum;
+}
+
+std::vector<std::string> Ledger::OpenTrials(const std::string& run) {
+  std::vector<std::string> ids;
+  database_.Run("SELECT id FROM trials WHERE run = ? AND NOT closed", {run},
+                [&](const Database::Row& row) { ids.push_back(row.Text(0)); });
+  return ids;
+}
+
 void Ledger::AddTrial(const TrialGrant& grant) {
   database_.Transaction(/*durable=*/true, [&] {
     const Amounts& caps = grant.caps;

@@ -25,6 +25,9 @@ class Ledger {
 
   // What is spent, plus what open trials may still spend. An empty `run` means all runs.
   Amounts Committed(const std::string& run);
+  // What is spent or reserved.
+  Amounts Used(const std::string& run);
+  std::vector<std::string> OpenTrials(const std::string& run);
 
   void AddTrial(const TrialGrant& grant);
   std::optional<TrialRow> FindTrial(const std::string& id_or_token_sha256);

@@ -44,6 +44,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelaySettings, model, upstream, upstream_ca, 
 //   open      TrialGrant        {}, or 402 if the trial's caps are not available
 //   status    {"trial"}         {"exhausted", "open_calls"}
 //   close     {"trial"}         {"used", "exhausted", "refused", "records"}
+//   tally     {"run", "close"}  {"used"}, of all the run's trials; with "close", those that are open are closed
 inline constexpr std::string_view kControlPath = "/proctor/v1/";
 inline constexpr int kControlFormat = 1;
 inline constexpr size_t kIdBytes = 16;  // Of a run or a trial, which are written in hexadecimal.

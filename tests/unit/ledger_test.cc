@@ -8,14 +8,15 @@ namespace {
 TEST(Ledger, NoChangeToALineGoesUnnoticed) {
   const SigningKey key = SigningKey::Generate();
   CheckProperty([&] {
-    Chain chain(key);
+    Json heard;
+    Chain chain(key, [&](const Json& entry, const std::string& /*hash*/) { heard = entry; });
     const std::string note = *rc::gen::element<std::string>("", R"(","sig":"")", "\n\xC3\xA9");
     const std::string line = chain.Draft({{"note", note}}, key);
     const std::string changed = Mutated(line, "AQgw=\",} \r");
     RC_PRE(changed != line);
     RC_ASSERT_THROWS_AS(chain.Accept(changed), BrokenChain);
     chain.Accept(line);
-    RC_ASSERT(chain.entries.at(0).at("note") == note);
+    RC_ASSERT(heard.at("note") == note);
     RC_ASSERT_THROWS_AS(chain.Accept(line), BrokenChain);
   });
 }

@@ -1,0 +1,155 @@
+#include "controller/slurm/fleet.h"
+
+#include <algorithm>
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/base/install.h"
+#include "common/base/text.h"
+#include "controller/seal/durable.h"
+#include "controller/slurm/node.h"
+#include "host-shim/interrupt.h"
+
+namespace proctor {
+namespace {
+
+constexpr double kIdlePollSec = 5;
+constexpr double kUrgentPollSec = 1;
+constexpr double kFateSec = 900;  // By default Slurm takes five minutes to give a node up.
+constexpr double kDrainSec = 3;
+constexpr int kTurnMs = 20;
+
+std::string AddressForNodes(const std::string& listen, const Address& bound) {
+  const std::string port = Split(bound.Text(), ':').back();
+  if (bound.Host() != "0.0.0.0" && bound.Host() != "::") return listen.substr(0, listen.rfind(':') + 1) + port;
+  std::array<char, 256> host{};
+  Check(::gethostname(host.data(), host.size() - 1), "read this host's name");
+  return fmt::format("{}:{}", host.data(), port);
+}
+
+}  // namespace
+
+Fleet::Fleet(const FleetOptions& options)
+    : door_(ResolveAddress(options.listen.empty() ? "0.0.0.0:0" : options.listen, "--slurm-listen")),
+      address_(AddressForNodes(options.listen, door_.address())),
+      queue_(options.folder, options.needs, options.at_once, options.sbatch) {}
+
+SlurmJob Fleet::Next() {
+  for (;; WaitFor({}, kTurnMs)) {
+    const std::scoped_lock lock(mutex_);
+    Welcome();
+    if (ready_.empty() && awaited_ == 0) Submit();
+    if (ready_.empty()) Refresh(Now() - kIdlePollSec);
+    if (ready_.empty()) continue;
+    SlurmJob job = std::move(ready_.front());
+    ready_.pop_front();
+    return job;
+  }
+}
+
+// Slurm notes a job's new state before it sends the signals, so one answer that comes after the failure is enough.
+Fleet::Fate Fleet::Inquire(const SlurmJob& job) {
+  if (!job.channel) return {};
+  for (const double since = Now(); Now() < since + kFateSec; WaitFor({}, kTurnMs)) {
+    const std::scoped_lock lock(mutex_);
+    Refresh(Now() - kUrgentPollSec);
+    const Member& member = members_.at(job.name);
+    if (member.status.restarts > job.restarts) return {.requeued = true};
+    if (member.status.IsOver()) return {.end = Obituary(member)};
+    if (answered_at_ > since && member.status.state == "RUNNING" && !job.channel->is_lost()) break;
+  }
+  return {};
+}
+
+void Fleet::Drain() {
+  const auto is_running = [](const auto& item) { return item.second.status.state == "RUNNING"; };
+  for (const double since = Now(); !members_.empty() && Now() < since + kDrainSec; WaitFor({}, kTurnMs)) {
+    Refresh(Now() - kUrgentPollSec);
+    if (answered_at_ > since && std::ranges::none_of(members_, is_running)) return;
+  }
+}
+
+void Fleet::Submit() {
+  const size_t count = std::clamp<size_t>(unsubmitted_, 1, queue_.longest_array());
+  const auto name = [batch = ++batches_](size_t index) { return fmt::format("{}-{}", batch, index); };
+  for (size_t i = 0; i < count; ++i) Invite(name(i));
+  const std::string array = queue_.Submit(batches_, count);
+  for (size_t i = 0; i < count; ++i) members_.at(name(i)).id = fmt::format("{}_{}", array, i);
+  unsubmitted_ -= std::min(unsubmitted_, count);
+  asked_at_ = Now();
+  fmt::print(stderr, "proctor: submitted Slurm array {}, of {} job{}\n", array, count, count == 1 ? "" : "s");
+}
+
+void Fleet::Invite(const std::string& name) {
+  Withdraw(name);
+  const Json invitation = {{"format", 1}, {"address", address_}, {"credential", door_.Invite(name)}};
+  if (!CreateFile(SecretFile(queue_.folder(), name), DumpJson(invitation), 0600))
+    Fail("{}: somebody else writes there", queue_.folder().native());
+  members_[name].awaited = true;
+  ++awaited_;
+}
+
+// Forgets that it was to come, or has come and waits for a trial.
+void Fleet::Withdraw(const std::string& name) {
+  door_.Disinvite(name);
+  ::unlink(SecretFile(queue_.folder(), name).c_str());
+  if (std::exchange(members_[name].awaited, false)) --awaited_;
+  std::erase_if(ready_, [&](const SlurmJob& job) { return job.name == name; });
+}
+
+// A job that was requeued before it took its secret may come before we hear of that.
+void Fleet::Welcome() {
+  for (Door::Arrival& arrival : door_.TakeArrivals()) {
+    Member& member = members_.at(arrival.guest);
+    const auto hello = arrival.hello.get<NodeHello>();
+    if (hello.version != kVersion) Fail("the node {} has another release of Proctor", Printable(hello.node, 100));
+    if (!member.awaited || hello.restarts < member.status.restarts) continue;
+    Withdraw(arrival.guest);
+    member.status = {"RUNNING", hello.restarts};
+    ready_.push_back(
+        {arrival.guest, member.id, hello.restarts, Printable(hello.node, 100), std::move(arrival.channel)});
+  }
+}
+
+// Slurm's controller may be away for a while, and its jobs run on.
+void Fleet::Refresh(double since) {
+  if (asked_at_ > since) return;
+  const bool answered_last_time = answered_at_ == asked_at_ || answered_at_ == 0;
+  const double began = Now();
+  std::map<std::string, SlurmQueue::Status> listed;
+  try {
+    listed = queue_.List();
+  } catch (const std::exception& error) {
+    if (answered_last_time) fmt::print(stderr, "proctor: warning: {}; asking again\n", error.what());
+    asked_at_ = Now();
+    return;
+  }
+  asked_at_ = answered_at_ = began;
+  for (auto& [name, member] : members_) {
+    const auto found = listed.find(member.id);
+    Update(name, member,
+           found != listed.end() ? found->second : SlurmQueue::Status{"FORGOTTEN", member.status.restarts});
+  }
+  Welcome();
+}
+
+void Fleet::Update(const std::string& name, Member& member, const SlurmQueue::Status& status) {
+  if (status.restarts < member.status.restarts) return;
+  if (status.restarts > member.status.restarts) Invite(name);
+  member.status = status;
+  if (!member.awaited || !status.IsOver()) return;
+  Withdraw(name);
+  ready_.push_back({.name = name, .id = member.id, .restarts = status.restarts, .end = Obituary(member)});
+}
+
+std::string Fleet::Obituary(const Member& member) const {
+  const std::string& state = member.status.state;
+  if (state == "FORGOTTEN") return fmt::format("Slurm job {} was cancelled, or ended long ago", member.id);
+  if (state == "CANCELLED") return fmt::format("Slurm job {} was cancelled", member.id);
+  const std::string words = queue_.LastWords(member.id);
+  return fmt::format(
+      "Slurm job {} ended as {}: {}", member.id, state,
+      !words.empty() ? words : fmt::format("it printed nothing; do the nodes see {}?", queue_.folder().native()));
+}
+
+}  // namespace proctor
