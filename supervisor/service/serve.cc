@@ -39,16 +39,11 @@ std::map<std::string, std::string> TrySandbox(const Kernel& kernel, Channel& cha
   return fields;
 }
 
-MachineFacts Preflight(const Kernel& kernel, Channel& channel) {
+MachineFacts Describe(const Kernel& kernel, const std::map<std::string, std::string>& test_sandbox) {
   utsname system{};
   Check(::uname(&system), "read the kernel's version");
-  MachineFacts facts{kProtocolVersion,
-                     kVersion,
-                     system.release,
-                     kernel.cgroups().unified() ? "v2" : "hybrid",
-                     kernel.landlock_abi(),
-                     {},
-                     TrySandbox(kernel, channel)};
+  MachineFacts facts{kProtocolVersion,      kVersion, system.release, kernel.cgroups().unified() ? "v2" : "hybrid",
+                     kernel.landlock_abi(), {},       test_sandbox};
   const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> list(::if_nameindex(), ::if_freenameindex);
   if (!list) Check(-1, "list network interfaces");
   for (const auto* item = list.get(); item->if_name != nullptr; ++item) facts.interfaces.emplace_back(item->if_name);
@@ -61,11 +56,12 @@ bool MayCrossAnAgentsEnd(const std::string& type) {
 
 void AnswerRequests(Channel& channel) {
   const Kernel kernel;
+  const auto test_sandbox = TrySandbox(kernel, channel);  // Now, so that a saved state has it behind it.
   NotifySystemd("READY=1");
   for (;;) {
     const Message request = channel.Receive();
     if (request.type == "hello") {
-      channel.Send({"ready", Preflight(kernel, channel)});
+      channel.Send({"ready", Describe(kernel, test_sandbox)});
     } else if (request.type == "renew") {
       RenewMachine(request.fields.at("unix_ms").get<int64_t>(), request.bytes);
     } else if (request.type == "medium") {
