@@ -36,7 +36,7 @@ Runner::Runner(uint8_t program, int control) : control_(control) {
   ReceiveEvent();
 }
 
-Runner::~Runner() {
+void Runner::Stop() noexcept {
   if (ending_) return;
   try {
     Request(kStopRunner);

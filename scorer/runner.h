@@ -26,7 +26,9 @@ class Runner {
   explicit Runner(uint8_t program, int control = kScorerControlFd);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
-  ~Runner();
+  ~Runner() { Stop(); }
+
+  void Stop() noexcept;
 
   // Sends `input` and collects up to `limit` bytes in `output`. With kEnd it closes the input afterwards.
   Result Exchange(std::string_view input, Until until, size_t limit, double deadline);

@@ -90,6 +90,7 @@ TestProcess::TestProcess(const char* script, const ScorerPlan& plan, const Json&
 
 TestProcess::~TestProcess() {
   ::kill(-pid_, SIGKILL);
+  runner_.Stop();  // While the test process dies.
   ::waitpid(pid_, nullptr, 0);
 }
 

@@ -107,9 +107,10 @@ bool Cgroup::RanOutOfMemory() const {
          number("memory.max_usage_in_bytes") >= number("memory.limit_in_bytes") / 10 * 9;
 }
 
+bool Cgroup::IsEmpty() const { return Counter(dirs_.v2 / "cgroup.events", "populated") == 0; }
+
 void Cgroup::KillAndConfirmEmpty(int sign) const {
-  const fs::path events = dirs_.v2 / "cgroup.events";
-  for (const double deadline = Now() + kKillPatienceSec; Counter(events, "populated") != 0;) {
+  for (const double deadline = Now() + kKillPatienceSec; !IsEmpty();) {
     if (Now() > deadline) Fail("processes in {} outlived SIGKILL", dirs_.v2.native());
     WriteControl(dirs_.v2 / "cgroup.kill", "1");
     // The kernel holds change notifications back for 10 ms, so asking is quicker.

@@ -31,15 +31,16 @@ class Cgroup {
 
   double CpuSeconds() const;
   bool RanOutOfMemory() const;
+  bool IsEmpty() const;
 
   // Returns only when the kernel says that no process is left.
   // `sign` is a descriptor that may become readable then, which saves waiting for the next look.
   void KillAndConfirmEmpty(int sign = -1) const;
+  void Remove() const noexcept;
 
  private:
   std::vector<std::filesystem::path> DistinctDirs() const;
   void SetLimits(const Limits& limits) const;
-  void Remove() const noexcept;
 
   CgroupDirs dirs_;
 };

@@ -82,8 +82,7 @@ Fd Sandbox::Launch(const Kernel& kernel, const Confinement& confinement, Command
   std::pair<Fd, Fd> reports = MakeSocketPair(SOCK_SEQPACKET);
   Pipe status = MakePipe();
   Pipe go = MakePipe();
-  status_ = std::move(status.read);
-  SetNonBlocking(status_);
+  status_pipe_ = std::move(status.read);
   const Fd report = Spare(std::move(reports.second));
   const Fd status_write = Spare(std::move(status.write));
   const Fd go_write = Spare(std::move(go.write));
@@ -169,14 +168,24 @@ std::vector<Fd> Sandbox::AwaitExec(const Fd& reports, const Recipe& recipe, cons
 
 void Sandbox::Watch(PollSet& fds) const {
   if (sentry_.held()) return;
-  fds.push_back({init_.pidfd.get(), POLLIN, 0});
+  fds.insert(fds.end(), {{init_.pidfd.get(), POLLIN, 0}, {status_pipe_.get(), POLLIN, 0}});
   sentry_.Watch(fds);
+}
+
+// Pid 1 reports, and then takes a while to undo the namespaces. Only if it has others to kill need we wait for that.
+bool Sandbox::HasExited() {
+  std::array<pollfd, 2> init = {{{init_.pidfd.get(), POLLIN, 0}, {status_pipe_.get(), POLLIN, 0}}};
+  Check(::poll(init.data(), init.size(), 0), "poll the sandbox");
+  if (init[1].revents != 0) {
+    if (int status = 0; ::read(status_pipe_.get(), &status, sizeof status) == sizeof status) status_ = status;
+    status_pipe_.Close();
+  }
+  return init[0].revents != 0 || (status_ && cgroup_.IsEmpty());
 }
 
 bool Sandbox::Ended() {
   if (!end_.empty()) return true;
-  pollfd init{init_.pidfd.get(), POLLIN, 0};
-  const bool exited = Check(::poll(&init, 1, 0), "poll the sandbox") != 0;
+  const bool exited = HasExited();
   sentry_.Serve(exited);
   const double now = Now();
   if (sentry_.halted()) {
@@ -199,13 +208,12 @@ Outcome Sandbox::Finish() {
   Outcome outcome;
   outcome.wall_sec = sentry_.ElapsedSec();
   cgroup_.KillAndConfirmEmpty(init_.pidfd.get());
-  init_.KillAndReap();
   sentry_.Finish();
 
   outcome.end = end_.empty() ? "stopped" : end_;
-  int status = 0;
   if (end_ == "exited") {
-    if (::read(status_.get(), &status, sizeof status) != sizeof status) Fail("the sandbox's init ended unexpectedly");
+    if (!status_) Fail("the sandbox's init ended unexpectedly");
+    const int status = *status_;
     if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
     if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   }
@@ -218,13 +226,12 @@ Outcome Sandbox::Finish() {
   return outcome;
 }
 
-void Sandbox::Init::KillAndReap() noexcept {
+Sandbox::Init::~Init() {
   if (!pidfd) return;
   ::syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0);
   siginfo_t info{};
   while (::waitid(P_PIDFD, static_cast<id_t>(pidfd.get()), &info, WEXITED) != 0 && errno == EINTR) {
   }
-  pidfd.Close();
 }
 
 }  // namespace proctor

@@ -58,7 +58,7 @@ class Sandbox {
           const Recipe& recipe = FullRecipe());
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
-  ~Sandbox() = default;
+  ~Sandbox() { cgroup_.Remove(); }  // First, while pid 1 is still undoing the namespaces.
 
   // Our ends of its pipes, non-blocking.
   Fd in;
@@ -79,8 +79,7 @@ class Sandbox {
  private:
   // Pid 1. Its end takes the whole PID namespace with it.
   struct Init {
-    ~Init() { KillAndReap(); }
-    void KillAndReap() noexcept;
+    ~Init();  // Kills and reaps it.
     Fd pidfd;
   };
 
@@ -91,6 +90,7 @@ class Sandbox {
   void SendCgroup(const Fd& reports);
   // Returns what was made for a honeynet.
   std::vector<Fd> AwaitExec(const Fd& reports, const Recipe& recipe, const std::string& program);
+  bool HasExited();
 
   // In this order, so that the tree dies before its tripwires go, and the user id is released last.
   UidLease lease_;
@@ -98,7 +98,8 @@ class Sandbox {
   Cgroup cgroup_;
   Sentry sentry_;
   Init init_;
-  Fd status_;
+  Fd status_pipe_;
+  std::optional<int> status_;  // The workload's, from wait().
 
   Limits limits_;
   bool end_on_oom_;

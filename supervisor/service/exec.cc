@@ -56,8 +56,9 @@ class Streams {
 
   void Move() {
     if (in_ && input_.empty() && IsReady(STDIN_FILENO, POLLIN)) {
-      input_.resize(kChunk);
-      input_.resize(static_cast<size_t>(std::max<ssize_t>(::read(STDIN_FILENO, input_.data(), kChunk), 0)));
+      std::array<char, kChunk> buffer;
+      input_.assign(buffer.data(),
+                    static_cast<size_t>(std::max<ssize_t>(::read(STDIN_FILENO, buffer.data(), kChunk), 0)));
       if (input_.empty()) in_.Close();
     }
     if (in_ && !WriteReady(in_.get(), input_)) in_.Close();
