@@ -12,8 +12,9 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from measure import BIN, interleave, report, require_root, timed
+from measure import BIN, command, interleave, report, require_root, timed
 
 ROUNDS = 3
 DATASET = Path(os.environ.get("PROCTOR_TEST_DATA", ""), "HumanEval.jsonl.gz")
@@ -59,8 +60,13 @@ def main():
             results = subprocess.run(words, capture_output=True, check=True).stdout.splitlines()
             assert [json.loads(line)["score"] for line in results] == [1] * len(problems)
 
-        ours, theirs = interleave([timed(our_way), timed(their_way)], ROUNDS, warm_up=0)
+        def bare_starts():
+            start = command("/usr/bin/python3", "-Bsu", "-c", "")
+            return len(problems) * median(start() for _ in range(20))
+
+        ours, theirs, floor = interleave([timed(our_way), timed(their_way), bare_starts], ROUNDS, warm_up=0)
     report(f"HumanEval, {len(problems)} oracle trials", ours, "HumanEval's own way", theirs, target=2.0)
+    report("of which one bare start of Python for each trial", floor, "HumanEval's own way", theirs)
 
 
 main()

@@ -52,7 +52,8 @@ def write_bundle(folder):
 def compare_runtime(name, flags, folder, baseline, rounds):
     """Without cgroups, which these would make at the top of the machine's tree. That favours them."""
     write_bundle(folder)
-    words = [name, "--root", folder / "state", *flags, "run", "--bundle", folder, f"bench-{os.getpid()}"]
+    private = ["unshare", "--mount"]  # Some versions of runsc leave a mount behind.
+    words = [*private, name, "--root", folder / "state", *flags, "run", "--bundle", folder, f"bench-{os.getpid()}"]
     if not shutil.which(name):
         return print(f"{name} is not installed")
     tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False)
