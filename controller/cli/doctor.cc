@@ -6,6 +6,7 @@
 #include "controller/backends/fingerprint.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/table.h"
+#include "controller/proxmox/checks.h"
 #include "controller/trials/trial.h"
 
 namespace proctor {
@@ -65,8 +66,23 @@ void TryTrial(const BackendOptions& options, Findings& findings) {
   });
   if (options.name == "local") return;
   findings.Try("network", [&] { return "interfaces: " + Join(facts.interfaces, ", "); });
+  if (options.name != "qemu") return;
   findings.Try("accelerator",
                [&] { return trial.machine["accelerator"] == "kvm" ? "KVM" : "emulation, which is slow"; });
+}
+
+bool TryCluster(const BackendOptions& options, Findings& findings) {
+  Cluster cluster(LoadProxmoxSettings(options.proxmox_file));
+  bool healthy = findings.Try("certificate", [&] { return CheckCertificate(cluster); }) &&
+                 findings.Try("token", [&] { return CheckToken(cluster); }) &&
+                 findings.Try("version", [&] { return CheckProxmoxVersion(cluster); }) &&
+                 findings.Try("privileges", [&] { return CheckPrivileges(cluster); });
+  if (!healthy) return false;
+  for (const std::string& node : cluster.settings().nodes) {
+    findings.Try("storage on " + node, [&] { return CheckStorages(cluster, node); });
+    healthy = findings.Try("template on " + node, [&] { return CheckTemplate(cluster, node); });
+  }
+  return healthy;
 }
 
 }  // namespace
@@ -86,6 +102,7 @@ int DoctorCommand(const Options& options) {
     can_try = can_try && built;
     if (can_try) ForgetKvmVerdict();
   }
+  if (options.backend.name == "proxmox") can_try = TryCluster(options.backend, findings);
   if (can_try) TryTrial(options.backend, findings);
   return findings.Print(options.json);
 }

@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/evidence/run_record.h"
+#include "controller/proxmox/settings.h"
 #include "controller/trials/exposure.h"
 #include "host-shim/interrupt.h"
 
@@ -35,6 +36,7 @@ std::vector<fs::path> KeyFiles(const Options& options) {
     if (!file.empty()) files.emplace_back(file);
   }
   if (options.sweep.executor == "slurm") files.push_back(SlurmFolder(options.sweep));
+  if (options.backend.name == "proxmox") files.push_back(LoadProxmoxSettings(options.backend.proxmox_file).token_file);
   return files;
 }
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "host-shim/machine.h"
+#include "host-shim/proxmox/api.h"
+
+namespace proctor {
+
+// Carries frames to and from a running VM through the guest agent's file commands, which are safe to repeat and need no
+// privilege to run anything. The VM belongs to the caller.
+class ProxmoxMachine final : public Machine {
+ public:
+  // Waits for proctord to start.
+  ProxmoxMachine(ProxmoxEndpoint endpoint, std::string_view node, int64_t id, double boot_sec);
+
+  void Deliver(std::string_view frame) override;
+  std::optional<std::string> Collect(std::vector<pollfd> also) override;
+
+ private:
+  Json AskAgent(const std::string& method, const char* command, const Json& parameters);
+  std::string ReadMailbox();
+
+  ProxmoxApi api_;
+  std::string path_;
+  bool booted_ = false;
+  std::string last_frame_;
+  int pause_ms_ = 0;
+};
+
+}  // namespace proctor
