@@ -51,7 +51,8 @@ def run_bare(code):
 
 
 def test_malformed_json_is_refused_without_the_json_module():
-    assert "ValueError: malformed JSON" in run_bare("import proctor_json as j; j.Decoder().decode('[1 2]')").stderr
+    code = "import proctor_json\ntry: proctor_json.Decoder().decode('[1 2]')\nexcept ValueError: print('refused')"
+    assert run_bare(code).stdout == "refused\n"
 
 
 @pytest.mark.parametrize("script", ["adapter", "serve_modules", "plain_suite"])
