@@ -3,6 +3,7 @@
 The others get that policy's mounts, and crun its list of system calls too. None of them makes a cgroup.
 """
 
+import ctypes
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from measure import BIN, BUILD, ROOT, command, interleave, report, require_root, timed
 
+CLONE_NEWNS = 0x20000
 PROGRAM = "/bin/true"
 POLICY = json.loads((ROOT / "policies/runner.json").read_text())
 MOUNTS = [mount for mount in POLICY["mounts"] if not mount.get("optional") or Path(mount["path"]).exists()]
@@ -52,8 +54,7 @@ def write_bundle(folder):
 def compare_runtime(name, flags, folder, baseline, rounds):
     """Without cgroups, which these would make at the top of the machine's tree. That favours them."""
     write_bundle(folder)
-    private = ["unshare", "--mount"]  # Some versions of runsc leave a mount behind.
-    words = [*private, name, "--root", folder / "state", *flags, "run", "--bundle", folder, f"bench-{os.getpid()}"]
+    words = [name, "--root", folder / "state", *flags, "run", "--bundle", folder, f"bench-{os.getpid()}"]
     if not shutil.which(name):
         return print(f"{name} is not installed")
     tried = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False)
@@ -61,6 +62,15 @@ def compare_runtime(name, flags, folder, baseline, rounds):
         return print(f"{name} does not run here: {tried.stderr.strip()}")
     ours, theirs = interleave([command(*words), baseline], rounds)
     return report(f"{name} run", ours, "bwrap", theirs)
+
+
+def keep_mounts_private():
+    """Some versions of runsc leave a mount behind. crun wants one version of cgroups, so it is shown v2 alone."""
+    if ctypes.CDLL(None).unshare(CLONE_NEWNS) != 0:
+        sys.exit("cannot create a mount namespace")
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    if Path("/sys/fs/cgroup/unified").exists():
+        subprocess.run(["mount", "--bind", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"], check=True)
 
 
 def main():
@@ -78,7 +88,8 @@ def main():
             fresh, running, theirs = interleave([one_shot, timed(ask), baseline], rounds=20, **options)
             report(f"proctord exec, {pace}", fresh, "bwrap", theirs, target=1.0)
             report(f"from a running supervisor, {pace}", running, "bwrap", theirs, target=0.5)
-    with tempfile.TemporaryDirectory() as temporary:
+    keep_mounts_private()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary)
         compare_runtime("crun", ["--cgroup-manager=disabled"], folder / "crun", baseline, rounds=50)
         compare_runtime("runsc", ["--ignore-cgroups", "--network=none"], folder / "runsc", baseline, rounds=10)
