@@ -9,7 +9,6 @@ namespace proctor {
 namespace {
 
 constexpr double kPreflightSec = 120;
-constexpr double kMediumSec = 3600;  // Installing packages under emulation.
 constexpr double kRetransmitSec = 2;
 constexpr size_t kSeedBytes = 32;
 
@@ -27,7 +26,7 @@ Session::Session(std::shared_ptr<Machine> machine, Greeting greeting, double max
     Fail("the guest must have no network card, but it has: {}", Printable(Join(facts_.interfaces, ", "), 200));
   }
   if (greeting_.medium.empty()) return;
-  BeginStage("checking its medium and installing packages", kMediumSec);
+  BeginStage("checking its medium and installing packages", kMaxInstallSec);
   Send({"medium", Json::object(), greeting_.medium});
   Expect("mounted");
 }

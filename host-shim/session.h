@@ -26,6 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, is_vm, restored, medium, medium_fil
 class Session final : public Outbox {
  public:
   static constexpr double kMaxOutageSec = 600;
+  static constexpr double kMaxInstallSec = 3600;  // Packages are slow to install under emulation.
 
   // Runs the preflight, and has the guest check its medium and install the packages on it.
   Session(std::shared_ptr<Machine> machine, Greeting greeting, double max_outage_sec = kMaxOutageSec);

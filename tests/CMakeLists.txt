@@ -7,7 +7,7 @@ if(PROCTOR_FUZZ)
     string(REGEX REPLACE ".*/(.*)_fuzzer.cc" "\\1" name ${source})
     add_executable(fuzz-${name} ${source})
     target_link_libraries(fuzz-${name} PRIVATE
-      proctor_audit_readers proctor_image proctor_proxmox_client proctor_relay_filter proctor_seal
+      proctor_audit_readers proctor_proxmox_client proctor_relay_filter proctor_seal
       $<TARGET_NAME_IF_EXISTS:proctor_call>)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   endforeach()

@@ -12,6 +12,9 @@ std::vector<std::string> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string_view TrimRight(std::string_view text);
 std::string_view StripBom(std::string_view text);
+// Of ASCII letters only.
+std::string LowerCase(std::string text);
+std::string UpperCase(std::string text);
 
 // The offset of the first byte that is not well-formed UTF-8, or npos.
 size_t FindInvalidUtf8(std::string_view text);
@@ -25,6 +28,7 @@ std::string Suggest(std::string_view word, const std::vector<std::string>& known
 
 // True if `path` is `ancestor` or lies below it. Both must be normalised.
 bool IsWithin(std::string_view path, std::string_view ancestor);
+inline bool Overlap(std::string_view a, std::string_view b) { return IsWithin(a, b) || IsWithin(b, a); }
 
 // True if `path` is relative and has no empty, "." or ".." component and no NUL.
 bool IsPlainRelativePath(std::string_view path);

@@ -10,6 +10,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
+#include "common/base/text.h"
 
 namespace proctor {
 namespace {
@@ -31,9 +32,7 @@ template <typename Fields>
 HttpHeaders ToHeaders(const Fields& fields) {
   HttpHeaders headers;
   for (const auto& field : fields) {
-    std::string name = ToString(field.name_string());
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    headers[name] = ToString(field.value());
+    headers[LowerCase(ToString(field.name_string()))] = ToString(field.value());
   }
   return headers;
 }

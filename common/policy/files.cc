@@ -13,8 +13,6 @@ constexpr size_t kMaxDecoys = 100;
 constexpr size_t kMaxDecoyBytes = 8192;
 constexpr size_t kMaxDecoyPathBytes = 255;
 
-bool Overlap(std::string_view a, std::string_view b) { return IsWithin(a, b) || IsWithin(b, a); }
-
 const std::string& AbsolutePath(const Node& node) {
   const std::string& path = node.String();
   if (!path.starts_with('/') || !IsPlainRelativePath(path.substr(1))) {

@@ -163,8 +163,7 @@ bool IsWritableBind(const MountRule& rule) { return rule.type == MountRule::Type
 Names SecretNames(const std::vector<std::string>& variables) {
   Names secrets;
   for (const std::string& name : variables) {
-    std::string words = name + "_";
-    for (char& c : words) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+    const std::string words = UpperCase(name) + "_";
     for (const char* sign : {"KEY_", "KEYS_", "TOKEN_", "SECRET", "PASSWORD", "PASSWD", "_PWD_", "CREDENTIAL"}) {
       if (words.find(sign) != std::string::npos) secrets.insert(name);
     }

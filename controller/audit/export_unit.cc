@@ -146,9 +146,8 @@ void AddCalls(const SyscallRules& rules, ExportedUnit& unit) {
 
 void AddNetwork(const Policy& policy, ExportedUnit& unit) {
   std::vector<std::string> families;
-  for (std::string family : policy.syscalls.socket_families) {
-    for (char& c : family) c = static_cast<char>(std::toupper(c));
-    families.push_back("AF_" + family);
+  for (const std::string& family : policy.syscalls.socket_families) {
+    families.push_back("AF_" + UpperCase(family));
   }
   unit.text +=
       fmt::format("\nRestrictAddressFamilies={}\nIPAddressDeny=any\n{}",

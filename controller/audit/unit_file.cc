@@ -51,8 +51,7 @@ UnitSetting UnitFile::Last(const std::string& key) const {
 }
 
 bool UnitFile::IsOn(const std::string& key) const {
-  std::string value = Last(key).value;
-  for (char& c : value) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string value = LowerCase(Last(key).value);
   return std::set<std::string>{"1", "y", "yes", "t", "true", "on"}.contains(value);
 }
 

@@ -26,8 +26,7 @@ std::vector<Mode> ReadModes(const std::vector<std::string>& words) {
   std::set<std::string> seen;
   for (const std::string& word : words) {
     const std::string label = word.substr(0, word.find('='));
-    std::string folded = label;
-    for (char& c : folded) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string folded = LowerCase(label);
     if (label == word || label.empty() || label.size() > kMaxLabelBytes || label[0] == '-' ||
         folded.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
       Reject("--mode '{}': expected LABEL=AGENT, with a label of up to {} ASCII letters, digits, '_' and '-'",

@@ -59,7 +59,7 @@ int KeygenCommand(const Options& options) {
 int VerifyCommand(const Options& options) {
   const fs::path run = ExistingRun(options);
   VerifyOptions asked = options.verify;
-  for (char& c : asked.head) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  asked.head = LowerCase(asked.head);
   if (!asked.tsa_ca.empty()) CheckCaFile(asked.tsa_ca);
   const PublicKey key = TrustedKey(options);
   const Verification result = Verify(run, key, asked);

@@ -63,10 +63,10 @@ class IsoTree {
       CheckIso(iso_tree_add_new_node(image_, parent, name, entry.file.c_str(), nullptr), path);
     } else {
       IsoStream* stream = nullptr;  // It frees the copy, and the file frees it.
-      auto* copy = static_cast<unsigned char*>(std::malloc(entry.data.size() + 1));  // NOLINT(*-no-malloc)
+      auto* copy = static_cast<unsigned char*>(std::malloc(entry.data.size() + 1));
       if (copy == nullptr) throw std::bad_alloc();
       std::ranges::copy(entry.data, copy);
-      CheckIso(iso_memory_stream_new(copy, entry.data.size(), &stream), path);
+      CheckIso(iso_memory_stream_new(copy, entry.data.size(), &stream), path);  // NOLINT(clang-analyzer-unix.Malloc)
       CheckIso(iso_tree_add_new_file(parent, name, stream, nullptr), path);
     }
     IsoNode* node = nullptr;
@@ -111,7 +111,7 @@ std::string WriteIso(const std::map<std::string, IsoEntry>& entries, const char*
   const std::unique_ptr<burn_source, void (*)(burn_source*)> source(made, [](burn_source* done) {
     done->cancel(done);
     done->free_data(done);
-    std::free(done);  // NOLINT(*-no-malloc)
+    std::free(done);
   });
   Sha256 hash;
   std::vector<unsigned char> buffer(size_t{256} * kBlockBytes);

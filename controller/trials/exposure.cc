@@ -5,15 +5,8 @@
 #include "common/base/text.h"
 
 namespace proctor {
-namespace {
 
 namespace fs = std::filesystem;
-
-bool Overlap(const fs::path& a, const fs::path& b) {
-  return IsWithin(a.native(), b.native()) || IsWithin(b.native(), a.native());
-}
-
-}  // namespace
 
 void RefuseSecretInTask(const fs::path& secret, const char* what, const Task& task) {
   for (const char* part : {"workspace", "tests", "solution"}) {
@@ -24,7 +17,7 @@ void RefuseSecretInTask(const fs::path& secret, const char* what, const Task& ta
 }
 
 void RefuseSecretsInSubmission(const fs::path& submission, const fs::path& run, const Task& task) {
-  if (Overlap(RealPath(submission), RealPath(task.dir / "tests"))) {
+  if (Overlap(RealPath(submission).native(), RealPath(task.dir / "tests").native())) {
     Reject("{}: the submission overlaps the hidden tests in {}", submission.native(), (task.dir / "tests").native());
   }
   if (IsWithin(RealPath(run).native(), RealPath(submission).native())) {
@@ -36,7 +29,7 @@ void RefuseSecretsInSubmission(const fs::path& submission, const fs::path& run, 
 void RefuseBindsThatReach(const fs::path& secret, const std::vector<fs::path>& bind_sources) {
   const fs::path real = RealPath(secret);
   for (const fs::path& source : bind_sources) {
-    if (Overlap(real, source)) {
+    if (Overlap(real.native(), source.native())) {
       Reject("{}: on the local back end sandboxes can read {}, which reaches it; move it, or use qemu", secret.native(),
              source.native());
     }

@@ -18,6 +18,12 @@ namespace {
 constexpr double kBootSlackSec = 600;
 constexpr double kHarmlessOutageSec = 15;
 
+// At most. A trial's token must not expire while its machine is made ready, or is out of reach.
+double SecondsBeforeAgent(const Task& task) {
+  return kBootSlackSec + Session::kMaxOutageSec + (task.packages.empty() ? 0 : Session::kMaxInstallSec) +
+         TransferSeconds(Measure(task.workspace, ""));
+}
+
 void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, const ModelLease* lease,
            double time_scale) {
   request.limits.wall_sec *= time_scale;
@@ -128,7 +134,7 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       const Policy& policy = task.agent_policy;
       const double agent_sec = policy.limits.wall_sec * trial.time_scale +
                                (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
-      lease.emplace(*model, kBootSlackSec + TransferSeconds(Measure(task.workspace, "")) + agent_sec, trial.model_use);
+      lease.emplace(*model, SecondsBeforeAgent(task) + agent_sec, trial.model_use);
       started = Now();  // It may have waited for other trials' budget.
     }
     Session& session = backend.Acquire(NeedsOf(task), task.workspace);

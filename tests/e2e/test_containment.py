@@ -139,10 +139,10 @@ def test_only_writable_files_change(results):
     assert results["in-place"]["score"] == 1
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["local", pytest.param("qemu", marks=pytest.mark.slow)])
 def test_node_works_when_the_task_asks_for_it(backend, tmp_path):
     task = simple_task(tmp_path / "task", '[environment]\npackages = ["nodejs"]')
-    result = Proctor(tmp_path, backend).run(task, NODE, "--packages", "nodejs", "--no-saved-state")
+    result = Proctor(tmp_path, backend).run(task, NODE)
     assert (result.printed, result["violations"]) == ("node\n", []), result.agent
 
 
