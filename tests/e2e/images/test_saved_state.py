@@ -48,6 +48,14 @@ def test_a_restored_vm_is_renewed_and_keeps_nothing_of_the_last():
     assert [(int(lines[0]) >= started - 2, lines[2]) for lines in renewed] == [(True, "0")] * 2
 
 
+@pytest.mark.slow
+def test_without_the_renewal_random_bytes_repeat():
+    """Not every time, since the kernel also reseeds by the clock."""
+    line = "od -An -tx1 -N16 /dev/urandom"
+    assert len({as_root(line, "--as-saved")[0] for _ in range(6)}) < 6
+    assert len({as_root(line)[0] for _ in range(6)}) == 6
+
+
 @pytest.fixture
 def own_cache(tmp_path):
     """With a copy of the usual state. The image's files are the usual cache's."""
