@@ -114,16 +114,16 @@ void Fleet::Welcome() {
 // Slurm's controller may be away for a while, and its jobs run on.
 void Fleet::Refresh(double since) {
   if (asked_at_ > since) return;
-  const bool answered_last_time = answered_at_ == asked_at_ || answered_at_ == 0;
   const double began = Now();
   std::map<std::string, SlurmQueue::Status> listed;
   try {
     listed = queue_.List();
   } catch (const std::exception& error) {
-    if (answered_last_time) fmt::print(stderr, "proctor: warning: {}; asking again\n", error.what());
+    if (!std::exchange(unanswered_, true)) fmt::print(stderr, "proctor: warning: {}; asking again\n", error.what());
     asked_at_ = Now();
     return;
   }
+  unanswered_ = false;
   asked_at_ = answered_at_ = began;
   for (auto& [name, member] : members_) {
     const auto found = listed.find(member.id);

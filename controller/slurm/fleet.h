@@ -70,6 +70,7 @@ class Fleet {
   size_t awaited_ = 0;
   size_t unsubmitted_ = 0;
   size_t batches_ = 0;
+  bool unanswered_ = false;
   double asked_at_ = 0;
   double answered_at_ = 0;  // When the last question that got an answer was put.
 };

@@ -19,6 +19,7 @@ CREATE TABLE trials (
 CREATE TABLE calls (id INTEGER PRIMARY KEY, trial TEXT NOT NULL, micro_usd INTEGER NOT NULL, record TEXT NOT NULL);
 CREATE INDEX calls_by_trial ON calls (trial);
 CREATE TABLE transcripts (call INTEGER PRIMARY KEY, expires INTEGER NOT NULL, transcript TEXT NOT NULL);
+CREATE INDEX transcripts_by_age ON transcripts (expires);
 )";
 
 Amounts AmountsAt(const Database::Row& row, int first) {

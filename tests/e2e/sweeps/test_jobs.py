@@ -1,9 +1,10 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
-from harness import descendants, jsonl, proctor, simple_task, wait_until, write
+from harness import BIN, descendants, jsonl, proctor, simple_task, wait_until, write
 from rig import model_flags
 from run_folders import run, verify
 from sweeping import Model, alive, lines, named, named_tasks, without_place
@@ -111,6 +112,26 @@ def test_auto_fits_the_host_and_the_default_on_local_is_one(tmp_path):
     assert without_place(lines(auto.stdout)) == without_place(lines(plain.stdout))
     write(tmp_path, {"proctor.toml": "jobs = 0\n"})
     assert "proctor.toml:1" in proctor(*flags, status=2, **one_cpu).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("limits", "jobs"),
+    [
+        ({"memory.max": "max", "cpu.max": "max 100000"}, 2),
+        ({"memory.max": 4 << 30, "memory.current": 3 << 30}, 1),
+        ({"cpu.max": "150000 100000"}, 1),
+    ],
+)
+def test_auto_keeps_within_a_cgroups_limits(limits, jobs, tmp_path):
+    """The cgroup is a stand-in, in a private mount namespace. Emulated guests take one CPU each."""
+    write(tmp_path / "cgroup", {name: f"{value}\n" for name, value in limits.items()})
+    limited = ["unshare", "--mount", "sh", "-c", 'mount --bind cgroup /sys/fs/cgroup && exec "$@"', "sh"]
+    command = [BIN / "proctor", "run", simple_task(tmp_path / "t"), "--agent=nop", "--repeat=2", "--accel=tcg"]
+    with subprocess.Popen([*limited, *command, "--jobs=auto"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as auto:
+        said = next(line for line in auto.stderr if "--jobs" in line)
+        auto.terminate()
+    assert said == f"proctor: running with --jobs {jobs}\n"
 
 
 @pytest.mark.parametrize(

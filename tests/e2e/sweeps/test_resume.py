@@ -195,6 +195,19 @@ def test_a_live_run_is_not_resumed_and_a_recorded_error_stays(launch, tmp_path):
     assert [entry["task"] for entry in launch.entries("attempt")] == list("abb")
 
 
+def test_a_run_whose_lock_cannot_be_seen_ends_once_it_is_resumed_elsewhere(launch, tmp_path):
+    flags = [simple_task(tmp_path / "t"), "--agent-cmd=sleep 0.3"]
+    running = launch(*flags)
+    wait_until(lambda: launch.entries("attempt"), 60)
+    running.send_signal(signal.SIGSTOP)
+    (tmp_path / "afar").mkdir()  # The same ledger in another folder, as another host has it.
+    (tmp_path / "afar/ledger.jsonl").hardlink_to(launch.out / "ledger.jsonl")
+    run(flags[0], tmp_path / "afar", *flags[1:], "--resume")
+    running.send_signal(signal.SIGCONT)
+    assert (running.results(3), "resumed elsewhere" in running.said) == ([], True)
+    assert_once_each(tmp_path / "afar", 1)
+
+
 @pytest.fixture
 def half_done(tmp_path):
     """A run that was killed as it was about to store its second mode."""

@@ -181,7 +181,7 @@ def test_what_slurm_would_refuse_is_bad_input(submit, launch, tmp_path):
 
 @pytest.mark.slow
 def test_a_node_runs_a_vm(cluster, flags, tmp_path):
-    command = ["run", simple_task(tmp_path / "t"), "--agent=oracle", "--json", *flags]
+    command = ["run", simple_task(tmp_path / "t"), "--agent=oracle", "--accel=tcg", "--json", *flags]
     done = proctor(*command, "--out", tmp_path / "run", env=os.environ | cluster.environment)
     assert (json.loads(done.stdout)["isolation"], json.loads(done.stdout)["score"]) == ("vm", 1)
     verify(tmp_path / "run")
