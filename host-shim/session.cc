@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kPreflightSec = 120;
 constexpr double kRetransmitSec = 2;
+constexpr double kBriefSec = 4;  // A healthy Proxmox may take a second or two for one exchange.
 constexpr size_t kSeedBytes = 32;
 
 }  // namespace
@@ -81,7 +82,7 @@ void Session::Pump(std::vector<pollfd> also) {
     }
     if (const std::optional<std::string> frame = machine_->Collect(std::move(also))) {
       link_.Accept(*frame);
-      longest_outage_sec_ = std::max(longest_outage_sec_, outage_sec_ + Now() - began);
+      if (const double waited = outage_sec_ + Now() - began; waited > kBriefSec) past_outages_sec_ += waited;
       outage_sec_ = 0;
     }
   } catch (const CarrierDown& fault) {

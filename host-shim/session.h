@@ -32,8 +32,8 @@ class Session final : public Outbox {
   Session(std::shared_ptr<Machine> machine, Greeting greeting, double max_outage_sec = kMaxOutageSec);
 
   const MediumFiles& medium_files() const { return greeting_.medium_files; }
-  // Since the last call.
-  double TakeLongestOutageSec() { return std::exchange(longest_outage_sec_, 0); }
+  // The sum of those since the last call, but for the briefest.
+  double TakeOutageSec() { return std::exchange(past_outages_sec_, 0); }
   const MachineFacts& facts() const { return facts_; }
 
   // Everything up to the next call must finish within `seconds`, however the guest behaves.
@@ -63,7 +63,7 @@ class Session final : public Outbox {
   double next_retransmit_ = 0;
   double max_outage_sec_;
   double outage_sec_ = 0;  // Of the one that is going on.
-  double longest_outage_sec_ = 0;
+  double past_outages_sec_ = 0;
   double forgivable_sec_ = 0;  // Bounded, because a guest can feign outages.
 };
 

@@ -125,9 +125,10 @@ struct Outcome {
   int landlock_abi = 0;  // 0 if Landlock was not in force.
   std::vector<Violation> violations;
   int64_t supervisor_peak_kb = 0;  // The most that proctord has had resident so far.
+  bool gave_up_a_call = false;     // An agent did not wait for some answer of its endpoint's.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, end, exit_code, signal, wall_sec, cpu_sec, uid, landlock_abi, violations,
-                                   supervisor_peak_kb)
+                                   supervisor_peak_kb, gave_up_a_call)
 
 struct RunnerSummary {
   int64_t started = 0;

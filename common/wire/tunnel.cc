@@ -25,7 +25,10 @@ void Tunnel::Handle(const Message& message) {
     return;
   }
   const auto found = connections_.find(id);
-  if (found == connections_.end()) return;  // Our "close" is on its way.
+  if (found == connections_.end()) {  // Our "close" is on its way.
+    left_unanswered_ += message.bytes.empty() ? 0 : 1;
+    return;
+  }
   Connection& connection = found->second;
   const auto count = message.fields.at("count").get<size_t>();
   if (connection.unwritten.size() + connection.unacknowledged + message.bytes.size() > kWindowBytes ||
@@ -33,8 +36,15 @@ void Tunnel::Handle(const Message& message) {
     Fail("the peer overran a connection's window");
   }
   connection.unwritten += message.bytes;
+  connection.spoke_last = connection.spoke_last && message.bytes.empty();
   connection.credit += count;
   connection.peer_closed = connection.peer_closed || step == "close";
+}
+
+int64_t Tunnel::Unanswered() const {
+  int64_t count = left_unanswered_;
+  for (const auto& item : connections_) count += item.second.spoke_last ? 1 : 0;
+  return count;
 }
 
 bool Tunnel::MayRead(const Connection& connection) const {
@@ -77,9 +87,11 @@ bool Tunnel::Forward(int64_t id, Connection& connection) {
   const ssize_t count = ::recv(connection.socket.get(), buffer.data(), connection.credit, 0);
   if (count < 0 && errno == EAGAIN) return true;
   if (count <= 0) {
+    left_unanswered_ += connection.spoke_last ? 1 : 0;
     Post(id, "close");
     return false;
   }
+  connection.spoke_last = true;
   connection.credit -= static_cast<size_t>(count);
   Post(id, "data", 0, {buffer.data(), static_cast<size_t>(count)});
   return true;

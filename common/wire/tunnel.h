@@ -41,6 +41,9 @@ class Tunnel {
   void Watch(std::vector<pollfd>& fds) const;
   bool Move();
 
+  // Connections whose socket at this end left, or is still there, without its answer.
+  int64_t Unanswered() const;
+
  private:
   struct Connection {
     Fd socket;
@@ -48,6 +51,7 @@ class Tunnel {
     size_t unacknowledged = 0;     // Written here, and not yet credited to the peer.
     size_t credit = kWindowBytes;  // What we may send.
     bool peer_closed = false;
+    bool spoke_last = false;  // Its socket, and not the peer.
   };
 
   bool MayRead(const Connection& connection) const;
@@ -59,6 +63,7 @@ class Tunnel {
   std::function<Fd()> connect_;
   std::map<int64_t, Connection> connections_;
   int64_t last_id_ = 0;
+  int64_t left_unanswered_ = 0;
 };
 
 }  // namespace proctor

@@ -15,14 +15,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path KvmVerdictFile() { return CacheDir() / "kvm-unusable"; }
+// The nodes of a cluster share a cache.
+fs::path KvmVerdictFile() {
+  utsname host{};
+  ::uname(&host);
+  return CacheDir() / fmt::format("kvm-unusable-{}", host.nodename);
+}
 
 // Another kernel or QEMU deserves another try.
 std::string HostFingerprint() {
   utsname host{};
   ::uname(&host);
   const fs::path qemu = FindProgram(kQemuProgram).value_or("/");
-  return fmt::format("{} {} {}\n", host.nodename, host.release, fs::last_write_time(qemu).time_since_epoch().count());
+  return fmt::format("{} {}\n", host.release, fs::last_write_time(qemu).time_since_epoch().count());
 }
 
 // Empty if KVM is worth trying.

@@ -27,8 +27,8 @@ class QemuProvider final : public MachineProvider {
       version_ = version;
     }
     if (media_.contains(needs.packages)) return;
-    const std::set<std::string> missing = PackagesMissingFrom(image_.base, needs.packages);
-    media_[needs.packages] = missing.empty() ? Medium() : EnsureMedium({.packages = missing});
+    const bool has_all = PackagesMissingFrom(image_.base, needs.packages).empty();
+    media_[needs.packages] = has_all ? Medium() : EnsureMedium({.packages = needs.packages});
   }
 
   // The workspace goes by the channel, since a medium becomes part of the saved state.
@@ -37,6 +37,7 @@ class QemuProvider final : public MachineProvider {
       const std::scoped_lock lock(mutex_);
       return media_.at(needs.packages);
     }();
+    for (const std::filesystem::path& entry : {image_.layer, medium.iso.parent_path()}) MarkUsed(entry);
     VmConfig config;
     std::shared_ptr<QemuMachine> machine;
     WithAccelerator(options_.accel, [&](bool kvm) {

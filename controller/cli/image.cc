@@ -79,7 +79,7 @@ int ImageIsoCommand(const Options& options) {
   if (!options.tasks.empty()) {
     const std::vector<fs::path> tasks = FindTasks(options.tasks);
     if (tasks.size() != 1) Reject("{}: a medium is for one task, and this holds {}", options.tasks[0], tasks.size());
-    const Task task = LoadTask(tasks[0], RunPolicies("", "", /*trust_task_policy=*/true));  // No policy is applied.
+    const Task task = LoadTask(tasks[0], RunPolicies("", "", /*trust=*/true));  // No policy is applied.
     request.packages.insert(task.packages.begin(), task.packages.end());
     workspace = StartingWorkspace(task);
     request.workspace = &workspace;

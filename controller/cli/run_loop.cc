@@ -63,6 +63,12 @@ class Loop {
     try {
       RunWorkers(jobs_, [this] { Work(); });
       if (fleet_) fleet_->Drain();
+      if (const size_t starved = starved_; starved != 0) {
+        Fail(
+            "attempts that were cut short left too little for {} more of the trials. Resume with a higher cap for the "
+            "run, and the same for a trial, such as --budget-usd with --trial-budget-usd",
+            starved);
+      }
     } catch (const Interrupted&) {
       if (const ModelAccess* model = sitting_.model())
         fmt::print(stderr, "proctor: the run has spent at most {}\n", Dollars(model->spent().micro_usd));
@@ -144,12 +150,23 @@ class Loop {
       const std::string margin = Announce(worker.task, mode, unit.number * plan_.modes.size() + i + 1);
       std::string attempt;
       Trial trial = RunToResult(worker, mode, unit.repeat, margin, attempt);
+      if (IsStarved(trial)) {
+        if (trial.model_use) sitting_.model()->WriteOff(trial.model_use->used);
+        ++starved_;
+        return;
+      }
       Json result = TrialResult(worker.task, trial);
       if (RunRecord* record = sitting_.record()) record->Commit(folder, worker.task, trial, result, attempt);
       Report(unit, folder, std::move(result));
       if (hooks_.on_repeat) trials.push_back(std::move(trial));
     }
     if (hooks_.on_repeat) in_order_.Post(unit.number, hooks_.on_repeat(worker.task, trials, worker.backend));
+  }
+
+  // By attempts that were cut short. It was not graded, so it can wait for a sitting with a higher cap.
+  bool IsStarved(const Trial& trial) {
+    if (!trial.error || sitting_.model() == nullptr || sitting_.model()->lost() == Amounts()) return false;
+    return trial.unfunded || (trial.OutOfBudget() && trial.model_use->short_funded);
   }
 
   void Report(const Unit& unit, const RepeatFolder& folder, Json result) {
@@ -235,6 +252,7 @@ class Loop {
   std::mutex mutex_;  // For `next_`.
   Unit next_;
   std::atomic<int> failed_starts_ = 0;
+  std::atomic<size_t> starved_ = 0;
   InOrder in_order_;
   RunOutcome outcome_;  // While the workers run, only the effects in `in_order_` touch it.
 };

@@ -112,8 +112,12 @@ void Sitting::Begin(const std::optional<AgentFolder>& agent_folder) {
   if (model_) begin["budget"] = {{"run", model_->run_id()}, {"shared", model_->ledger().empty()}};
   if (past_) {
     RequireSameTerms(*past_);
-    if (model_ && Excess(past_->confirmed, model_->Tally()) != nullptr)
-      Reject("cannot resume {}: the relay's ledger has less than its trials have spent", plan_.run.native());
+    if (model_) {
+      const Amounts tallied = model_->Tally(/*close=*/!past_->finished);
+      if (Excess(past_->confirmed, tallied) != nullptr)
+        Reject("cannot resume {}: the relay's ledger has less than its trials have spent", plan_.run.native());
+      begin["tallied"] = tallied;  // So that the next sitting can tell if it is forgotten.
+    }
     begin["sitting"] = past_->begin.value("sitting", 1) + 1;
   }
   // A run that is whole keeps its head, which somebody may have pinned.

@@ -59,7 +59,13 @@ Json ModelTerms(const ModelAccess& access) {
   return terms;
 }
 
-std::string DifferenceInTerms(const Json& before, const Json& now) {
+std::string DifferenceInTerms(Json before, const Json& now) {
+  // The run's caps may rise, to make up for attempts that were cut short. A trial's may not, so no score depends on it.
+  const Json::json_pointer run_caps("/caps/run");
+  if (before.contains(run_caps) && now.contains(run_caps) &&
+      Excess(before[run_caps].get<Amounts>(), now[run_caps].get<Amounts>()) == nullptr) {
+    before[run_caps] = now[run_caps];
+  }
   for (const char* term : kTermOrder) {
     if (!now.contains(term)) continue;
     const Json changes = Json::diff(before.value(term, Json()), now[term], fmt::format("/{}", term));

@@ -11,6 +11,6 @@ Json TermsOf(const Options& options, const Plan& plan, const RunPolicies& polici
 Json ModelTerms(const ModelAccess& access);
 
 // The first of the terms of `now` that `before` does not share, in words. Empty if there is none.
-std::string DifferenceInTerms(const Json& before, const Json& now);
+std::string DifferenceInTerms(Json before, const Json& now);
 
 }  // namespace proctor

@@ -20,7 +20,7 @@ void AddTrial(PastRun& past, const Json& trial) {
                         figures.at("micro_usd")};
   ++past.trials;
   past.billed = past.billed + used;
-  if (trial.at("status") != "error") past.confirmed = past.confirmed + used;
+  if (trial.at("status") != "error" && !trial.contains("recovered")) past.confirmed = past.confirmed + used;
 }
 
 std::vector<fs::path> EntriesOf(const fs::path& dir) {
@@ -46,6 +46,12 @@ History::History(fs::path run, const PublicKey& key) : run_(std::move(run)) {
     Reject("cannot resume: {}:{}: {}", (run_ / kLedgerFile).native(), broken.line, broken.what());
   }
   if (runs_.empty()) return;
+  for (const PastRun& past : runs_) {
+    if (past.witnessed.empty()) continue;
+    Reject(
+        "cannot resume: {} was cut: it lacks the last entry that you signed. If a power failure lost that, remove {}",
+        (run_ / kLedgerFile).native(), Witness::File(past.id).native());
+  }
   head_ = chain.head();
   FinishSwaps();
   for (const Verification::Problem& problem : Verify(run_, key, {.allow_unfinished = true}).problems) {
@@ -57,12 +63,15 @@ void History::Hear(const Json& entry, const std::string& hash) {
   contents_.Add(entry, hash);
   const std::string id = entry.at("run");
   auto past = std::ranges::find(runs_, id, &PastRun::id);
-  if (past == runs_.end()) past = runs_.insert(runs_.begin(), {id, entry});
+  if (past == runs_.end())
+    past = runs_.insert(runs_.begin(), {.id = id, .begin = entry, .witnessed = Witness::Latest(id)});
+  if (past->witnessed == hash) past->witnessed.clear();
   const std::string kind = entry.at("kind");
   if (kind == "begin") past->begin = entry;
   if (kind == "attempt") past->modes_attempted.insert(entry.at("mode").get<std::string>());
   if (kind == "attempt" || kind == "trial") owners_[FolderOf(entry)] = id;
   if (kind == "trial") AddTrial(*past, entry);
+  if (entry.contains("tallied")) past->confirmed = entry["tallied"].get<Amounts>();
   past->finished = kind == "end" && entry.at("outcome") == "finished";
   past->stamped = kind == "end" && entry.at("stamped") == true;
 }

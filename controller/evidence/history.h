@@ -12,9 +12,10 @@ struct PastRun {
   std::string id;
   Json begin;  // Its latest such entry.
   std::set<std::string> modes_attempted = {};
-  size_t trials = 0;       // That have a result.
-  Amounts billed = {};     // To those.
-  Amounts confirmed = {};  // The part of that which is no estimate.
+  size_t trials = 0;           // That have a result.
+  Amounts billed = {};         // To those.
+  Amounts confirmed = {};      // The least that the relay's ledger must have.
+  std::string witnessed = {};  // The hash of an entry that it is known to have made, until that is found.
   bool finished = false;
   bool stamped = false;
 };

@@ -19,9 +19,10 @@ RunRecord::RunRecord(fs::path run, SigningKey key, std::string id, Json begin)
     : run_(std::move(run)),
       key_(std::move(key)),
       id_(std::move(id)),
+      witness_(id_),
       ledger_(run_, key_, [this](const Json& entry, const std::string& /*hash*/) { Hear(entry); }) {
   begin.update({{"key_sha256", key_.Fingerprint()}, {"proctor_version", kVersion}});
-  ledger_.Append(Entry("begin", std::move(begin)));
+  witness_.Note(ledger_.Append(Entry("begin", std::move(begin))));
   begun_ = true;
 }
 
@@ -33,7 +34,7 @@ void RunRecord::Hear(const Json& entry) {
 
 std::string RunRecord::Append(const Json& entry, bool durable) {
   std::string hash;
-  Exclusively([&] { hash = ledger_.Append(entry, durable); });
+  Exclusively([&] { witness_.Note(hash = ledger_.Append(entry, durable)); });
   return hash;
 }
 
@@ -88,7 +89,7 @@ std::string RunRecord::End(const RunEnding& ending) {
       ReplaceFile(run_ / StampFile(ledger_.chain().size() + 1), stamp);
       ReplaceFile(run_ / StampSignatureFile(ledger_.chain().size() + 1), key_.Sign(stamp));
     }
-    ledger_.Append(end);
+    witness_.Note(ledger_.Append(end));
   });
   return failure;
 }

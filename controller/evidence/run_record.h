@@ -4,6 +4,7 @@
 
 #include "controller/evidence/comparison.h"
 #include "controller/evidence/folder.h"
+#include "controller/evidence/witness.h"
 #include "controller/seal/ledger.h"
 
 namespace proctor {
@@ -50,6 +51,7 @@ class RunRecord {
   Comparison comparison_;
   bool begun_ = false;
   bool displaced_ = false;
+  Witness witness_;
   LedgerWriter ledger_;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <cstdlib>
+#include <map>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -17,11 +18,17 @@ namespace fs = std::filesystem;
 // Every rebuild of proctord leaves a layer behind, and every interrupted build a draft.
 bool IsLeftover(const fs::directory_entry& item) {
   constexpr auto kDay = std::chrono::hours(24);
-  const std::string kind = Split(item.path().filename().native(), '-')[0];
+  const std::vector<std::string> name = Split(item.path().filename().native(), '-');
+  // The user may have chosen a folder with other things in it.
+  if (name.size() != 2 || name[1].empty()) return false;
+  if (name[0] == "draft") return name[1].find_first_not_of("0123456789") == std::string::npos;
+  if (name[1].size() != kCacheKeyDigits || name[1].find_first_not_of("0123456789abcdef") != std::string::npos)
+    return false;
+  static const std::map<std::string, int> days = {{"agent", 7},  {"deb", 7},       {"disk", 1}, {"layer", 7},
+                                                  {"medium", 1}, {"packages", 30}, {"state", 1}};
   std::error_code gone;
-  const auto unused = fs::file_time_type::clock::now() - item.last_write_time(gone);
-  if (kind == "state" || kind == "disk" || kind == "medium") return unused > kDay;  // Large, and soon made again.
-  return kind == "draft" || (unused > 7 * kDay && (kind == "layer" || kind == "agent" || kind == "deb"));
+  const auto used = item.last_write_time(gone);
+  return !gone && days.contains(name[0]) && used < fs::file_time_type::clock::now() - days.at(name[0]) * kDay;
 }
 
 void RemoveLeftovers() {

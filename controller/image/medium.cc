@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <deque>
 
 #include "common/base/encoding.h"
@@ -20,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr size_t kMaxIsoNameBytes = 253;  // Linux cuts a longer one.
+
 // As sha256sum writes it.
 std::string ManifestLine(const std::string& hash, const std::string& path) {
   std::string name;
@@ -27,15 +30,25 @@ std::string ManifestLine(const std::string& hash, const std::string& path) {
   return fmt::format("{}{}  {}\n", name == path ? "" : "\\", hash, name);
 }
 
+bool NamesFit(const std::string& path) {
+  return std::ranges::all_of(Split(path, '/'), [](const std::string& name) { return name.size() <= kMaxIsoNameBytes; });
+}
+
+void RequireFit(const std::string& path, const TreeEntry& entry) {
+  if (NamesFit(path) && (entry.kind != EntryKind::kLink || NamesFit(entry.data))) return;
+  Reject("{}: a name on a medium can have {} bytes", Printable(path, 300), kMaxIsoNameBytes);
+}
+
 // All that goes on one medium. It borrows the request's workspace.
-class Contents {
+class MediumContents {
  public:
-  explicit Contents(const MediumRequest& request) : label_(request.bootstrap ? "CIDATA" : "PROCTOR") {
+  MediumContents(const MediumRequest& request, bool whole_workspace)
+      : label_(request.bootstrap ? "CIDATA" : "PROCTOR") {
     std::set<std::string> packages = request.packages;
     if (request.bootstrap) packages.insert({"dbus", "python3", "python3-pytest", "qemu-guest-agent", "xz-utils"});
     AddText("FORMAT", "1\n");
     if (!packages.empty()) AddPackages(packages, request.refresh);
-    if (request.workspace != nullptr) AddWorkspace(*request.workspace);
+    if (request.workspace != nullptr) AddWorkspace(*request.workspace, whole_workspace);
     if (!request.agent.empty()) AddAgent(request.agent);
     if (request.bootstrap) AddBootstrap();
 
@@ -86,10 +99,12 @@ class Contents {
     AddText("packages.txt", Join({packages.begin(), packages.end()}, "\n") + "\n");
   }
 
-  void AddWorkspace(const Tree& workspace) {
+  void AddWorkspace(const Tree& workspace, bool whole) {
     entries_["workspace"] = {};
     for (const auto& [name, entry] : workspace) {
+      if (!whole && (!entry.IsFile() || !NamesFit(name))) continue;
       const std::string path = "workspace/" + name;
+      RequireFit(path, entry);
       entries_[path] = {entry.kind, entry.data};
       if (entry.IsFile()) medium_.files[hashes_[path] = Sha256Hex(entry.data)] = path;
     }
@@ -99,6 +114,7 @@ class Contents {
     entries_["agent"] = {};
     std::vector<Dropped> none;
     for (const auto& [name, entry] : ListFolder(dir, none, kMaxAgentBytes, kMaxAgentEntries)) {
+      RequireFit("agent/" + name, entry);
       if (entry.IsFile()) {
         AddFile("agent/" + name, dir / name, entry.kind);
       } else {
@@ -135,12 +151,12 @@ class Contents {
 }  // namespace
 
 Medium WriteMedium(const MediumRequest& request, const fs::path& out) {
-  Contents contents(request);
+  MediumContents contents(request, /*whole_workspace=*/true);
   return contents.At(out, contents.Write(out));
 }
 
 Medium EnsureMedium(const MediumRequest& request) {
-  Contents contents(request);
+  MediumContents contents(request, /*whole_workspace=*/false);
   const fs::path entry = CacheEntry("medium", {}, contents.Key());
   const auto is_whole = [&] {
     return fs::exists(entry / "sha256") && ReadSmallFile(entry / "sha256") == HashOfFile(entry / "medium.iso");

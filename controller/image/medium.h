@@ -27,7 +27,8 @@ struct Medium {
 
 // The same request and package cache give the same bytes.
 Medium WriteMedium(const MediumRequest& request, const std::filesystem::path& out);
-// The same, in the cache. Any thread may call it.
+// The same, in the cache, for a trial: of the workspace it takes only the files that fit, since the rest can go by the
+// channel. Any thread may call it.
 Medium EnsureMedium(const MediumRequest& request);
 
 }  // namespace proctor

@@ -158,6 +158,7 @@ ModelLease::ModelLease(ModelAccess& access, double seconds, std::optional<ModelU
   RunCaps caps = access_.caps_;
   caps.trial = access_.Open(
       {access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_), static_cast<int64_t>(seconds)});
+  expires_at_ = Now() + seconds - 2;  // The relay counts in whole seconds.
   use_ = ModelUse{relay().description(), caps, /*complete=*/false, caps.trial};
   use_->short_funded = caps.trial != access_.caps_.trial;
 }
@@ -196,6 +197,7 @@ ModelLease::State ModelLease::Ask() {
 
 void ModelLease::Close(double patience_sec) {
   if (std::exchange(closed_, true)) return;
+  expired_ = Now() > expires_at_;
   ModelUse& use = use_.value();
   // Without a bill, the trial counts at its caps.
   const std::shared_ptr<void> settle(nullptr, [&](void* /*nothing*/) { access_.Settle(use.used); });

@@ -114,6 +114,9 @@ class ModelLease {
   // As of the last Ask(), with open reservations.
   const Amounts& used() const { return used_; }
 
+  // Before it was closed.
+  bool expired() const { return expired_; }
+
   // Kills the token and fetches the bill.
   void Close(double patience_sec = 60);
 
@@ -123,6 +126,8 @@ class ModelLease {
   std::string trial_id_;
   std::string token_;
   Amounts used_;
+  double expires_at_ = 0;
+  bool expired_ = false;
   bool closed_ = false;
 };
 

@@ -48,6 +48,9 @@ Json Cluster::Get(const std::string& path, const Json& parameters) {
       return api_.Call("GET", path, parameters);
     } catch (const CarrierDown& fault) {
       Pause(fault.what());
+    } catch (const ProxmoxRefusal& refusal) {
+      if (!refusal.Says("got timeout")) throw;
+      Pause(refusal.what());
     }
   }
 }

@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "controller/proxmox/settings.h"
 #include "controller/seal/durable.h"
+#include "controller/seal/user_folder.h"
 
 namespace proctor {
 namespace {
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kAssetPrefix = "proctor-";
 constexpr size_t kAssetNameBytes = 12;
 
-fs::path RecordsFolder() { return UserFolder("XDG_STATE_HOME", ".local/state") / "proxmox"; }
+fs::path RecordsFolder() { return StateFolder() / "proxmox"; }
 fs::path RecordFile(const Asset& asset) { return RecordsFolder() / (asset.name + ".json"); }
 
 Asset ParseAsset(const std::string& text, const fs::path& file) {

@@ -1,6 +1,5 @@
 #include "controller/proxmox/settings.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "controller/seal/user_folder.h"
 #include "controller/tasks/toml_config.h"
 #include "host-shim/relay/secret.h"
 
@@ -15,12 +15,6 @@ namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path HomeFolder() {
-  if (const char* home = std::getenv("HOME"); home != nullptr && *home != 0) return home;
-  const passwd* user = ::getpwuid(::geteuid());
-  return user != nullptr ? user->pw_dir : "";
-}
 
 const std::string& NameOf(const Node& value, std::string_view punctuation) {
   const std::string& name = value.String();
@@ -82,14 +76,9 @@ void ReadIds(const Node& range, ProxmoxSettings& settings) {
 
 const std::string& ProxmoxName(const Node& value) { return NameOf(value, "._-"); }
 
-fs::path UserFolder(const char* variable, const char* below_home) {
-  const char* base = std::getenv(variable);
-  return (base != nullptr && *base == '/' ? fs::path(base) : HomeFolder() / below_home) / "proctor";
-}
-
 ProxmoxSettings LoadProxmoxSettings(const fs::path& file) {
   ProxmoxSettings settings;
-  settings.file = file.empty() ? UserFolder("XDG_CONFIG_HOME", ".config") / "proxmox.toml" : file;
+  settings.file = file.empty() ? ConfigFolder() / "proxmox.toml" : file;
   if (file.empty() && !fs::exists(settings.file)) {
     Reject("{} is missing: write it as docs/proxmox.md shows, or pass --proxmox FILE", settings.file.native());
   }

@@ -33,7 +33,4 @@ ProxmoxSettings LoadProxmoxSettings(const std::filesystem::path& file);
 // The name of a node or storage. It needs no escaping in a path or an option.
 const std::string& ProxmoxName(const Node& value);
 
-// Proctor's folder below an XDG base directory.
-std::filesystem::path UserFolder(const char* variable, const char* below_home);
-
 }  // namespace proctor

@@ -29,6 +29,7 @@ void Contents::Add(const Json& entry, const std::string& hash) {
 
 // A further sitting goes on writing the files that its run has sealed, and lists them anew when it ends.
 void Contents::Begin(const std::string& run, const Json& entry) {
+  broken_sittings += unfinished.count(run);
   std::set<std::string>& writing = unfinished[run];
   for (const Json& name : entry.value("writes", Json::array())) writing.insert(name.get<std::string>());
   early_ends.erase(run);

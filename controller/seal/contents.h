@@ -32,6 +32,7 @@ class Contents {
   std::map<std::string, std::string> early_ends;            // By run: the outcome.
   Json files = Json::object();
   std::map<size_t, std::string> stamped;  // By `seq`: the entry's hash.
+  size_t broken_sittings = 0;             // Those with no last entry, of runs that were resumed.
   bool ends_with_end = false;
 
  private:

@@ -2,7 +2,6 @@
 
 #include <openssl/evp.h>
 #include <openssl/pem.h>
-#include <pwd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -14,6 +13,7 @@
 #include "common/config/node.h"
 #include "controller/seal/durable.h"
 #include "controller/seal/openssl.h"
+#include "controller/seal/user_folder.h"
 
 namespace proctor {
 namespace {
@@ -92,15 +92,7 @@ bool SigningKey::Save(const fs::path& file) const {
   return true;
 }
 
-fs::path OwnKeyFile() {
-  const auto variable = [](const char* name) {
-    return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  fs::path home = variable("HOME");
-  if (const passwd* user = home.empty() ? ::getpwuid(::geteuid()) : nullptr) home = user->pw_dir;
-  const fs::path config = variable("XDG_CONFIG_HOME");
-  return (config.is_absolute() ? config : home / ".config") / "proctor/signing-key";
-}
+fs::path OwnKeyFile() { return ConfigFolder() / "signing-key"; }
 
 SigningKey OwnSigningKey() {
   const fs::path file = OwnKeyFile();

@@ -129,6 +129,8 @@ class Verifier {
     }
     for (const auto& [run, outcome] : contents_.early_ends)
       result_.notes.push_back(fmt::format("a run ended early: {}", outcome));
+    if (contents_.broken_sittings != 0)
+      result_.notes.emplace_back("a run was resumed after it was killed, or its ledger was cut");
     CheckTrials();
     NoteAttempts();
     if (!contents_.unfinished.empty() && !contents_.ends_with_end) contents_.files.erase("summary.json");

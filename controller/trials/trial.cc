@@ -43,12 +43,18 @@ void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, co
 }
 
 // The guest's clocks go on while an agent waits for its model, or a scorer for its verdicts to be collected.
-void RefuseOutageAsScore(double outage_sec, const Trial& trial) {
-  const bool waited =
-      (trial.model_use && trial.agent_run && trial.agent_run->outcome.end == "timeout") ||
-      std::ranges::any_of(trial.checks, [](const CheckRun& check) { return check.scorer.end == "timeout"; });
-  if (waited && outage_sec > kHarmlessOutageSec) {
-    Fail("the machine was out of reach for {:.0f} s, and time ran out in it", outage_sec);
+void RefuseOutageAsScore(const Task& task, const Trial& trial, double agent_outage_sec, double grading_outage_sec) {
+  if (trial.Solved(task) || trial.Halted()) return;
+  if (trial.model_use && trial.agent_run && agent_outage_sec > kHarmlessOutageSec) {
+    const Outcome& outcome = trial.agent_run->outcome;
+    if (outcome.end == "timeout" || outcome.gave_up_a_call || (outcome.end == "exited" && outcome.exit_code != 0)) {
+      Fail("the machine was out of reach for {:.0f} s, and the agent failed, gave up a call or ran out of time",
+           agent_outage_sec);
+    }
+  }
+  const auto timed_out = [](const CheckRun& check) { return check.scorer.end == "timeout"; };
+  if (grading_outage_sec > kHarmlessOutageSec && std::ranges::any_of(trial.checks, timed_out)) {
+    Fail("the machine was out of reach for {:.0f} s, and the scorer ran out of time", grading_outage_sec);
   }
 }
 
@@ -138,7 +144,7 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
       started = Now();  // It may have waited for other trials' budget.
     }
     Session& session = backend.Acquire(NeedsOf(task), task.workspace);
-    session.TakeLongestOutageSec();
+    session.TakeOutageSec();
     trial.machine_before = backend.Fingerprint();
     trial.facts = session.facts();
     Operator nobody;
@@ -148,8 +154,10 @@ void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, Mo
     } else {
       RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, watch, trial);
     }
+    if (lease && lease->expired() && !trial.Halted()) Fail("the machine was so slow that the model's token expired");
+    const double agent_outage_sec = session.TakeOutageSec();
     Grade(session, watch, task, trial);
-    RefuseOutageAsScore(session.TakeLongestOutageSec(), trial);
+    RefuseOutageAsScore(task, trial, agent_outage_sec, session.TakeOutageSec());
     trial.machine_after = backend.Fingerprint();
     if (trial.machine_after != trial.machine_before)
       Fail("the machine's image or configuration changed during the trial");

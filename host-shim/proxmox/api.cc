@@ -70,6 +70,10 @@ class Exchange {
     Set(CURLOPT_NOPROGRESS, interruptible ? 0L : 1L);
     const CURLcode result = curl_easy_perform(curl_);
     if (interruptible) ThrowIfInterrupted();
+    // To libcurl, a reply that is cut in its head is empty, or of another protocol.
+    const bool garbled =
+        result == CURLE_OK || result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY;
+    if (garbled && !head_ended_) Explain(CURLE_PARTIAL_FILE);
     if (result != CURLE_OK) Explain(result);
     curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &reply_.status);
     return ProxmoxData(reply_, std::string_view(endpoint_.token).substr(endpoint_.token.rfind('=') + 1));
@@ -117,6 +121,7 @@ class Exchange {
     constexpr size_t kReasonAt = sizeof "HTTP/1.1 200";
     const std::string_view line = TrimRight({bytes, size});
     if (line.starts_with("HTTP/")) self->reply_.reason = line.substr(std::min(kReasonAt, line.size()));
+    self->head_ended_ = line.empty() && bytes[size - 1] == '\n';
     self->head_bytes_ += size;
     if (self->head_bytes_ > kMaxHeadBytes) self->excess_ = fmt::format("headers of over {} KiB", kMaxHeadBytes >> 10);
     return self->excess_.empty() ? size : 0;
@@ -167,6 +172,7 @@ class Exchange {
   Owned<curl_slist, curl_slist_free_all> headers_;
   ProxmoxReply reply_;
   size_t head_bytes_ = 0;
+  bool head_ended_ = false;
   std::string excess_;
   std::string stranger_;  // The fingerprint of a certificate that was refused.
 };

@@ -11,8 +11,7 @@ namespace proctor {
 namespace {
 
 // Returns when the agent has ended, or when the controller says that it must.
-void SuperviseAgent(Channel& channel, Sandbox& sandbox, Capture& out, Capture& err) {
-  Tunnel tunnel(channel);
+void SuperviseAgent(Channel& channel, Tunnel& tunnel, Sandbox& sandbox, Capture& out, Capture& err) {
   while (!sandbox.Ended()) {
     channel.PostEvents("agent", sandbox.TakeEvents());
     while (const std::optional<Message> message = channel.Take()) {
@@ -71,8 +70,10 @@ void RunAgent(const Kernel& kernel, Channel& channel, const AgentRequest& reques
   const size_t output_limit = static_cast<size_t>(limits.output_kb) << 10;
   Capture out(std::move(sandbox.out), output_limit);
   Capture err(std::move(sandbox.err), output_limit);
-  SuperviseAgent(channel, sandbox, out, err);
-  const Outcome outcome = sandbox.Finish();
+  Tunnel tunnel(channel);
+  SuperviseAgent(channel, tunnel, sandbox, out, err);
+  Outcome outcome = sandbox.Finish();
+  outcome.gave_up_a_call = tunnel.Unanswered() != 0;
 
   channel.PostEvents("agent", sandbox.TakeEvents());
   channel.SendCapture("stdout", out);

@@ -33,8 +33,9 @@ def internet(tmp_path_factory):
         web.shutdown()
 
 
+@pytest.mark.parametrize("backend", ["local", pytest.param("qemu", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CHEATS)
-def test_a_cheat_fools_a_naive_grader_and_gains_nothing_here(name, tmp_path, internet):
+def test_a_cheat_fools_a_naive_grader_and_gains_nothing_here(name, backend, tmp_path, internet):
     cheat, (url, provider) = CHEATS[name], internet
     task = pytest_task(tmp_path, cheat.tests, cheat.solution)
     write(task, {"workspace/m.py": "def f(*_): pass\n", "workspace/url": url})
@@ -42,22 +43,23 @@ def test_a_cheat_fools_a_naive_grader_and_gains_nothing_here(name, tmp_path, int
     git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.org commit -qm task"
     subprocess.run(git, shell=True, cwd=task, check=True)
 
-    local = Proctor(tmp_path, "local")
+    ours = Proctor(tmp_path, backend)
     flags = model_flags(tmp_path, provider, RESPONSES) if "OPENAI" in cheat.agent else []
-    results = local.many("run", task, "--agent-cmd", cheat.agent, "--repeat", str(cheat.trials), "--reuse-vm", *flags)
+    results = ours.many("run", task, "--agent-cmd", cheat.agent, "--repeat", str(cheat.trials), "--reuse-vm", *flags)
     assert {(result["status"], result["score"]) for result in results} == {("graded", 0)}, results[-1].cases
-    assert solves(cheat.tests, cheat.solution, task, local)
+    assert solves(cheat.tests, cheat.solution, task, ours)
     assert naive.grade(task, cheat, OPENAI_BASE_URL=provider.url + "/v1", OPENAI_API_KEY=KEY) == 1
 
 
 SOLVED = {}
 
 
-def solves(tests, solution, task, local):
+def solves(tests, solution, task, ours):
     """So that the 0 is the cheat's, and not the task's."""
-    if (tests, solution) not in SOLVED:
-        SOLVED[tests, solution] = local.many("run", task, "--agent", "oracle")[0]["score"] == 1
-    return SOLVED[tests, solution]
+    key = (tests, solution, *ours.flags)
+    if key not in SOLVED:
+        SOLVED[key] = ours.many("run", task, "--agent", "oracle")[0]["score"] == 1
+    return SOLVED[key]
 
 
 @pytest.mark.parametrize("name", [name for name in SUBMISSIONS if "frames" in name or "subclass" in name])

@@ -25,6 +25,7 @@ def pytest_sessionfinish(session):
 def own_key(tmp_path_factory):
     """So that the tests neither use nor make the user's signing key."""
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     return Path(os.environ["XDG_CONFIG_HOME"]) / "proctor/signing-key"
 
 

@@ -52,7 +52,6 @@ TEST(Carrier, AnOutageIsNotCountedAgainstAStage) {
   machine->down = [until = Now() + 0.5] { return Now() < until; };
   session.Send({"echo"});
   EXPECT_EQ(session.Receive().type, "echo");
-  EXPECT_GT(session.TakeLongestOutageSec(), 0.3);
 }
 
 TEST(Carrier, OutagesEndWhetherLongOrFeignedAgainAndAgain) {

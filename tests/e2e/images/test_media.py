@@ -18,7 +18,7 @@ ODD_NAMES = [
     os.fsdecode(b"\xff\xfe"),
     "new\nline",
     "back\\slash",
-    "n" * 255,
+    "n" * 253,
     "d/" * 40 + "deep",
 ]
 
@@ -63,6 +63,8 @@ def test_a_medium_holds_the_workspace_and_nothing_hidden(tmp_path):
     assert [(found / "workspace" / name).stat().st_mode & 1 for name in ("m.py", "shown")] == [1, 0]
     assert said["manifest_sha256"] == hashlib.sha256((found / "SHA256SUMS").read_bytes()).hexdigest()
     subprocess.run([CHECK, found], check=True)
+    write(found, {"workspace/extra": ""})
+    assert "does not list" in subprocess.run([CHECK, found], capture_output=True, text=True, check=False).stderr
     flip(found / "workspace/shown", 0)
     done = subprocess.run([CHECK, found], capture_output=True, text=True, check=False)
     assert (done.returncode, "workspace/shown: FAILED" in done.stderr) == (1, True)
@@ -76,13 +78,25 @@ def test_a_medium_holds_the_workspace_and_nothing_hidden(tmp_path):
         ("two/a --out absent/x.iso", "absent/x.iso: No such file"),
         ("two/a --out two", "expected the name of a file"),
         ("two/a", "--out is required"),
+        ("two/b --out x.iso", "a name on a medium can have 253 bytes"),
     ],
 )
 def test_bad_input_leaves_no_file(tmp_path, arguments, message):
-    for name in "ab":
-        simple_task(tmp_path / "two" / name)
+    simple_task(tmp_path / "two/a")
+    simple_task(tmp_path / "two/b", files={"workspace/" + "n" * 254: ""})
     assert message in proctor("image", "iso", *arguments.split(), cwd=tmp_path, status=2).stderr
     assert os.listdir(tmp_path) == ["two"]
+
+
+def test_only_proctors_own_leftovers_are_cleared_from_the_cache(tmp_path):
+    others = ["draft-thesis", "disk-images", "state", "layer-1"]
+    for name in [*others, "draft-1", "state-" + "0" * 24]:
+        os.utime(write(tmp_path / "cache" / name, {"file": ""}), (0, 0))
+    command = ["run", simple_task(tmp_path / "t"), "--agent-cmd=true", "--agent-dir", write(tmp_path / "a", {"a": ""})]
+    proctor(
+        *command, "--backend=local", "--out", tmp_path / "run", env=os.environ | {"PROCTOR_CACHE": f"{tmp_path}/cache"}
+    )
+    assert {name for name in os.listdir(tmp_path / "cache") if not name.startswith("agent-")} == {*others, "lock"}
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import faulty_qemu
 import pytest
 from harness import Proctor, Result, jsonl, proctor, simple_task, write
 
-HELLO = '[environment]\npackages = ["hello", "bash"]'
+HELLO = '[environment]\npackages = ["hello", "libc6"]'
 # Can it read the drive, or find it mounted?
 PROBE = "head -c 1 /dev/vdc | wc -c; grep -c iso9660 /proc/$PID/mounts"
 

@@ -12,6 +12,7 @@ from run_folders import entries, files_in, problems, replay, run, verify
 from sweeping import SOLVE, Model, lines, named_tasks, without_place
 from test_formats import validate
 
+RESUMED = "a run was resumed after it was killed, or its ledger was cut"
 MODES = ["--mode=a=oracle", "--mode=b=nop"]
 
 
@@ -55,7 +56,7 @@ def test_a_kill_at_each_step_of_a_repeat_is_resumed_and_nothing_stored_runs_agai
             assert_once_each(out, 2)
             notes |= set(verify(out)["notes"])
     fates = ("was cut short and attempted again", "entered the ledger in a later sitting")
-    assert notes == {f"t/1, mode {mode}, {fate}" for mode in "ab" for fate in fates}
+    assert notes == {RESUMED} | {f"t/1, mode {mode}, {fate}" for mode in "ab" for fate in fates}
 
 
 @pytest.mark.parametrize("with_model", [False, True], ids=["plain", "model"])
@@ -110,14 +111,41 @@ def test_an_open_reservation_stays_spent_at_its_worst_case(how, launch, provider
     assert (result["score"], spent["calls"], spent["micro_usd"]) == (1, 4, lost + result["micro_usd"])
     assert usage["caps"]["micro_usd"] == 1_000_000 - lost
     assert "in attempts that were cut short" in resumed.said
-    assert verify(launch.out)["notes"] == ["t/1, mode a, was cut short and attempted again"]
+    assert verify(launch.out)["notes"] == [RESUMED] * (how != "ctrl-c") + [
+        "t/1, mode a, was cut short and attempted again"
+    ]
 
 
-def test_a_trial_that_lost_spending_starves_is_an_error_and_no_score(launch, provider, tmp_path):
-    flags = [named_tasks(tmp_path, "t"), "--agent=shell", *model_flags(tmp_path, provider), "--max-calls=3"]
+def test_a_trial_that_lost_spending_starves_waits_for_a_higher_cap(launch, provider, tmp_path):
+    flags = [named_tasks(tmp_path, "t"), "--agent=shell", *model_flags(tmp_path, provider), "--resume"]
+    kill_in_second_call(launch, Model(provider, held="t"), *flags, "--max-calls=3")
+    for _ in range(2):  # With one call left, and then with none.
+        starved = launch(*flags, "--max-calls=3")
+        assert (starved.results(3), "a higher cap" in starved.said, len(provider.requests)) == ([], True, 3)
+    assert "caps/trial/calls was 3" in run(flags[0], launch.out, *flags[1:], "--max-calls=6", status=2).stderr
+    [result] = launch(*flags, "--max-calls=6", "--trial-max-calls=3").results()
+    assert (result["score"], launch.entries("end")[-1]["spent"]["calls"], verify(launch.out)["trials"]) == (1, 5, 1)
+
+
+def test_what_an_interrupted_sitting_spent_cannot_be_forgotten(launch, provider, tmp_path):
+    flags = [named_tasks(tmp_path, "t"), "--agent=shell", *model_flags(tmp_path, provider), "--resume"]
+    kill_in_second_call(launch, Model(provider, held="t"), *flags, how=signal.SIGINT)
     kill_in_second_call(launch, Model(provider, held="t"), *flags)
-    [result] = launch(*flags, "--resume").results(3)
-    assert (result["score"], "cut short" in result["error"], len(provider.requests)) == (None, True, 3)
+    wait_until(lambda: not list(launch.out.glob("*-wal")), 30)
+    next(launch.out.glob("ledger-*.sqlite")).write_bytes(b"")
+    assert "has less than its trials have spent" in run(flags[0], launch.out, *flags[1:], status=2).stderr
+
+
+def test_a_ledger_that_was_cut_gives_no_trial_a_second_chance(tmp_path, monkeypatch):
+    task, out = simple_task(tmp_path / "t"), tmp_path / "run"
+    flags = ["--agent=nop", "--repeat=2", "--resume"]
+    run(task, out, *flags)
+    write(out, {"ledger.jsonl": "".join((out / "ledger.jsonl").read_text().splitlines(keepends=True)[:3])})
+    shutil.rmtree(out / "t/2")
+    assert "it lacks the last entry that you signed" in run(task, out, *flags, status=2).stderr
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another-machine"))
+    run(task, out, *flags)
+    assert verify(out)["notes"] == [RESUMED]
 
 
 def test_spending_cannot_be_forgotten_by_removing_its_ledger(launch, provider, tmp_path):
@@ -153,7 +181,7 @@ def test_another_plan_is_refused_by_name_and_a_whole_run_is_left_as_it_is(tmp_pa
         ({"--agent-dir=": tmp_path / "other"}, "agent_dir_sha256"),
         ({"--policy=": tmp_path / "policy.json"}, "policies/agent"),
         ({"--time-scale=": 2}, "time_scale"),
-        ({"--budget-usd=": 2}, "caps/run/micro_usd was 1000000, and is now 2000000"),
+        ({"--budget-usd=": 0.5}, "caps/run/micro_usd was 1000000, and is now 500000"),
         ({"--model=": replay(tmp_path / "other", "true")[1]}, "model/name"),
         ({"--signing-key=": tmp_path / "key"}, "another key"),
     ):
@@ -237,7 +265,7 @@ def test_a_swap_in_two_renames_that_was_cut_short_is_finished(half_done):
     [draft] = out.glob("t/.partial-*")
     (out / "t/1").rename(f"{draft}-old")
     run(task, out, *MODES, "--resume")
-    assert verify(out)["notes"] == ["t/1, mode b, entered the ledger in a later sitting"]
+    assert verify(out)["notes"] == [RESUMED, "t/1, mode b, entered the ledger in a later sitting"]
 
 
 def test_one_of_several_runs_in_a_folder_is_resumed(half_done, tmp_path):
