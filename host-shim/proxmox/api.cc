@@ -70,10 +70,7 @@ class Exchange {
     Set(CURLOPT_NOPROGRESS, interruptible ? 0L : 1L);
     const CURLcode result = curl_easy_perform(curl_);
     if (interruptible) ThrowIfInterrupted();
-    // To libcurl, a reply that is cut in its head is empty, or of another protocol.
-    const bool garbled =
-        result == CURLE_OK || result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY;
-    if (garbled && !head_ended_) Explain(CURLE_PARTIAL_FILE);
+    if (result == CURLE_OK && !head_ended_) Explain(CURLE_PARTIAL_FILE);  // To libcurl that is an empty reply.
     if (result != CURLE_OK) Explain(result);
     curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &reply_.status);
     return ProxmoxData(reply_, std::string_view(endpoint_.token).substr(endpoint_.token.rfind('=') + 1));

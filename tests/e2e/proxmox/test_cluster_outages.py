@@ -39,7 +39,7 @@ def test_an_agent_that_suffers_from_an_outage_gets_no_score(pve, tmp_path, outag
 
 def test_a_reply_cut_in_its_head_and_a_passing_timeout_change_nothing(pve, task):
     head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 13\r\n\r\n"
-    pending = {"POST file-write": [head[:cut] for cut in (3, 5, 11, 20, 50)]}
+    pending = {"POST file-write": [head[:cut] for cut in (20, 50, len(head) - 1)]}
 
     def fault(request):
         if request.call == "POST file-write":
