@@ -5,6 +5,7 @@
 #include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "common/base/text.h"
 #include "controller/evidence/bundle.h"
 #include "controller/evidence/provenance.h"
 #include "controller/evidence/records.h"
@@ -20,19 +21,27 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFormatLine = "{\n \"format\": 1,";
 static_assert(kEvidenceFormat == 1);
 
-std::string RecordText(const Json& record) { return std::string(kFormatLine) + DumpJson(record, 1).substr(1) + "\n"; }
+// Records are written in pieces, since a list of cases can be larger than all else that we hold.
+using TextSink = RepeatFolder::Sink;
+using TextSource = RepeatFolder::Source;
 
-// Puts `value` where `text` has a null for `key`. No string can hold those quotes unescaped.
-void FillIn(std::string& text, const char* key, std::string_view value) {
-  const std::string name = fmt::format(R"("{}": )", key);
-  text.replace(text.find(name + "null") + name.size(), 4, value);
+// All of `record` after its opening brace. `fill` writes the value of `key`, for which it has a null.
+void WriteMembers(const Json& record, const char* key, const TextSource& fill, const TextSink& out) {
+  const std::string whole = DumpJson(record, 1);
+  const std::string_view text = std::string_view(whole).substr(1);
+  if (!record.contains(key)) return out(text);
+  const std::string name = fmt::format(R"("{}": )", key);  // No string can hold these quotes unescaped.
+  const size_t gap = text.find(name + "null") + name.size();
+  out(text.substr(0, gap));
+  fill(out);
+  out(text.substr(gap + 4));
 }
 
-std::string CasesText(const Task& task, const Trial& trial) {
-  std::string text = "[";
+void WriteCases(const Task& task, const Trial& trial, const TextSink& out) {
   const char* separator = "\n";
-  VisitCases(task, trial, [&](const Json& item) { text += std::exchange(separator, ",\n") + DumpJson(item); });
-  return text + "\n]";
+  out("[");
+  VisitCases(task, trial, [&](const Json& item) { out(std::exchange(separator, ",\n") + DumpJson(item)); });
+  out("\n]");
 }
 
 // Nothing is flushed until all is written, so that the file system can do it in one commit of its journal.
@@ -52,6 +61,24 @@ class Draft {
   void Add(const std::string& name, std::string_view bytes) {
     Write(name, bytes);
     listing_[name] = {{"sha256", Sha256Hex(bytes)}, {"bytes", bytes.size()}};
+  }
+
+  void AddRecord(const std::string& name, const TextSource& members) {
+    Sha256 hash;
+    size_t size = 0;
+    std::string pending(kFormatLine);
+    const auto write = [&] {
+      Write(name, pending);
+      hash.Add(pending);
+      size += std::exchange(pending, {}).size();
+    };
+    members([&](std::string_view piece) {
+      pending += piece;
+      if (pending.size() > kChunkBytes) write();
+    });
+    pending += '\n';
+    write();
+    listing_[name] = {{"sha256", hash.Hex()}, {"bytes", size}};
   }
 
   // Takes over a file of the folder that this one will replace. False where there are no hard links.
@@ -83,7 +110,8 @@ class Draft {
   }
 
   void Write(const std::string& name, std::string_view bytes) {
-    const Fd& file = written_[name] = Open(Place(name), O_WRONLY | O_CREAT | O_EXCL, 0666);
+    Fd& file = written_[name];
+    if (!file) file = Open(Place(name), O_WRONLY | O_CREAT | O_EXCL, 0666);
     WriteAll(file.get(), bytes, (dir_ / name).native());
 #ifdef __linux__
     ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // Only a head start for fsync.
@@ -120,24 +148,23 @@ std::string RepeatFolder::Read(const std::string& name) const {
 Json RepeatFolder::Summary(const std::string& mode) const { return ParseJsonObject(Read(mode + "/run-summary.json")); }
 
 // It is put together as text, which takes a tenth of the room and needs no earlier trial in memory.
-std::string RepeatFolder::Gathered(const std::string& name, const std::string& mode, const std::string& text,
-                                   Json heading) const {
+void RepeatFolder::Gather(const std::string& name, const std::string& mode, const Source& members,
+                          const Sink& out) const {
   std::set<std::string> labels = {mode};
   const Json earlier = manifest_.value("modes", Json::object());
   for (const auto& item : earlier.items()) labels.insert(item.key());
-  std::string modes;
+  const Sink indented = [&](std::string_view piece) { out(Join(Split(piece, '\n'), "\n  ")); };
+  const char* separator = "{";
   for (const std::string& label : labels) {
-    const std::string record = label == mode ? text : Read(fmt::format("{}/{}", label, name));
-    modes += fmt::format("{}\n  {}: {{", modes.empty() ? "{" : ",", DumpJson(label));
-    for (const char c : std::string_view(record).substr(kFormatLine.size(), record.size() - kFormatLine.size() - 1)) {
-      modes += c;
-      if (c == '\n') modes += "  ";
+    out(fmt::format("{}\n  {}: {{", std::exchange(separator, ","), DumpJson(label)));
+    if (label == mode) {
+      members(indented);
+    } else {
+      const std::string record = Read(fmt::format("{}/{}", label, name));
+      indented(TrimRight(std::string_view(record).substr(kFormatLine.size())));
     }
   }
-  heading["modes"] = nullptr;
-  std::string gathered = RecordText(heading);
-  FillIn(gathered, "modes", modes + "\n }");
-  return gathered;
+  out("\n }");
 }
 
 std::string RepeatFolder::Add(const Task& task, const Trial& trial, const Json& result, const Json& heading,
@@ -149,13 +176,16 @@ std::string RepeatFolder::Add(const Task& task, const Trial& trial, const Json& 
   for (const auto& item : earlier.items()) {
     if (!records.contains(item.key()) && !draft.Keep(item.key(), item.value())) draft.Add(item.key(), Read(item.key()));
   }
-  for (const auto& [name, record] : records) {
-    std::string text = RecordText(record);
-    if (record.contains("cases")) FillIn(text, "cases", CasesText(task, trial));
-    draft.Add(trial.mode + "/" + name, text);
-    draft.Add(name, Gathered(name, trial.mode, text, subject));
+  Json gathered = subject;
+  gathered["modes"] = nullptr;
+  const Source cases = [&](const Sink& out) { WriteCases(task, trial, out); };
+  for (const auto& record : records) {
+    const Source members = [&](const Sink& out) { WriteMembers(record.second, "cases", cases, out); };
+    const Source modes = [&](const Sink& out) { Gather(record.first, trial.mode, members, out); };
+    draft.AddRecord(trial.mode + "/" + record.first, members);
+    draft.AddRecord(record.first, [&](const Sink& out) { WriteMembers(gathered, "modes", modes, out); });
   }
-  const std::string bundle = RecordText(Bundle(task, trial));
+  const std::string bundle = std::string(kFormatLine) + DumpJson(Bundle(task, trial), 1).substr(1) + "\n";
   draft.Add(trial.mode + "/bundle.json", bundle);
   draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle);
   Json manifest = manifest_;

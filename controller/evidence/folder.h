@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "controller/seal/keys.h"
 #include "controller/trials/trial.h"
@@ -10,6 +11,9 @@ namespace proctor {
 // RUN/<task>/<repeat>/, which holds one trial for each mode so far.
 class RepeatFolder {
  public:
+  using Sink = std::function<void(std::string_view)>;
+  using Source = std::function<void(const Sink&)>;
+
   // One that is yet to be written.
   explicit RepeatFolder(std::filesystem::path dir) : dir_(std::move(dir)) {}
   // One that is there. Throws unless its manifest has this hash.
@@ -27,7 +31,7 @@ class RepeatFolder {
  private:
   // Throws unless it is what the manifest lists.
   std::string Read(const std::string& name) const;
-  std::string Gathered(const std::string& name, const std::string& mode, const std::string& text, Json heading) const;
+  void Gather(const std::string& name, const std::string& mode, const Source& members, const Sink& out) const;
 
   std::filesystem::path dir_;
   Json manifest_ = Json::object();

@@ -49,6 +49,7 @@ TEST(FileSystem, OnlyListedPathsExist) {
 TEST(FileSystem, TheMountTableIsThePlan) {
   const Box box;
   std::set<std::string> planned = {"/", "/dev", "/proc", ProbePath()};
+  if (fs::exists(kBootIdFile)) planned.insert("/proc/sys/kernel/random/boot_id");  // In a restored VM.
   for (const MountRule& rule : box.policy.mounts) {
     if (rule.type != MountRule::Type::kSymlink && fs::exists(rule.path)) planned.insert(rule.path);
   }
