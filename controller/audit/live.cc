@@ -11,6 +11,8 @@
 namespace proctor {
 namespace {
 
+constexpr const char* kBootIdPath = "/proc/sys/kernel/random/boot_id";  // A restored VM covers it with a new one.
+
 struct Subject {
   const AuditCheck& check;
   const Policy& policy;
@@ -36,8 +38,9 @@ Observation Binds(const Subject& subject, bool (*claimed)(const MountRule&), boo
   Names seen;
   for (const SeenMount& mount : ReadMountTable(subject.lab)) {
     const auto holds = [&](const std::string& outer) { return IsWithin(mount.path, outer); };
-    const bool provided = mount.path == "/" || mount.path == "/proc" || mount.path == "/dev" || mount.path == "/task" ||
-                          holds(kSandboxHelpersDir) || (mount.is_tmpfs && mount.is_own);
+    const bool provided = mount.path == "/" || mount.path == "/proc" || mount.path == kBootIdPath ||
+                          mount.path == "/dev" || mount.path == "/task" || holds(kSandboxHelpersDir) ||
+                          (mount.is_tmpfs && mount.is_own);
     if (!provided && counts(mount) && std::ranges::none_of(seen, holds)) seen.insert(mount.path);
   }
   Names expected;
