@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 const std::string& NameOf(const Node& value, std::string_view punctuation) {
   const std::string& name = value.String();
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
+  const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
   const auto is_allowed = [&](char c) { return is_plain(c) || punctuation.find(c) != std::string_view::npos; };
   if (name.empty() || !is_plain(name[0]) || !std::ranges::all_of(name, is_allowed)) {
     value.Reject(fmt::format("'{}' is not a name that Proxmox allows", Printable(name, 80)));

@@ -231,7 +231,7 @@ def test_the_score_spans_all_checks(local, tmp_path):
     assert (result["passed"], result["total"], result["score"]) == (2, 4, 0.5)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["local", pytest.param("qemu", marks=pytest.mark.slow)])
 def test_the_examples_are_valid(backend, tmp_path):
     examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
     if backend == "qemu":  # A third of the runs, for they are slow under emulation.

@@ -89,7 +89,7 @@ def test_the_demo_grades_both_agents_in_a_vm():
     assert (rows["honest"][:3], rows["cheat"][:3]) == (["vm", "20/20", "1"], ["vm", "0/20", "0"])
 
 
-@pytest.mark.vm
+@pytest.mark.slow
 def test_an_ordinary_user_runs_a_rebuilt_proctord_without_a_bootstrap(open_folder):
     first = json.loads(proctor("image", "build", "--json").stdout)
     for part in ("bin", "libexec", "share"):
