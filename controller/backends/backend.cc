@@ -38,13 +38,6 @@ void Backend::Prepare(const Needs& needs) {
   provider_->Prepare(needs, agent_);
 }
 
-Backend Backend::ForAnotherJob() const {
-  Backend other(options_, provider_);
-  other.agent_ = agent_;
-  other.largest_ = largest_;
-  return other;
-}
-
 Needs Backend::Sized(const Needs& needs) const {
   return options_.reuse ? Needs{needs.packages, largest_.memory_mb, largest_.cpus} : needs;
 }

@@ -26,8 +26,6 @@ class Backend {
   void Bring(const AgentFolder& agent) { agent_ = agent.copy; }
   // For every task before the first trial.
   void Prepare(const Needs& needs);
-  // With the same provider and all that was prepared, and no machine yet.
-  Backend ForAnotherJob() const;
 
   Session& Acquire(const Needs& needs, const Tree& workspace = {});
   // The machine serves another trial only if reuse was asked for and it is `sound`.

@@ -12,9 +12,6 @@
 namespace proctor {
 namespace {
 
-// Each size needs a state of its own, and memory that a guest does not touch costs nothing.
-constexpr int64_t kStateSizeStepMb = 1024;
-
 class QemuProvider final : public MachineProvider {
  public:
   explicit QemuProvider(BackendOptions options) : options_(std::move(options)), restores_(options_.saved_state) {}
@@ -70,7 +67,7 @@ class QemuProvider final : public MachineProvider {
   std::shared_ptr<QemuMachine> TryRestore(VmConfig& config, const Medium& medium) try {
     if (!restores_) return nullptr;
     VmConfig sized = config;
-    sized.memory_mb = (config.memory_mb + kStateSizeStepMb - 1) / kStateSizeStepMb * kStateSizeStepMb;
+    sized.memory_mb = RestoredMemoryMb(config.memory_mb);
     std::shared_ptr<QemuMachine> machine = RestoreVm(sized, medium, version_);
     config = sized;
     return machine;

@@ -12,6 +12,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "controller/backends/accelerator.h"
+#include "controller/backends/qemu.h"
 #include "host-shim/qemu/command.h"
 
 namespace proctor {
@@ -20,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kHostShareMb = 256;  // Of a job: QEMU's own memory, and ours for the task and the trial.
-constexpr int64_t kVmStepMb = 1024;    // A restored VM's memory is rounded up to this.
 constexpr int64_t kRemoteJobs = 8;
 
 // What this process may use of its host.
@@ -93,8 +93,9 @@ void AllowManyDescriptors() {
 }  // namespace
 
 Needs NeedsOfAJob(const Options& options, const PlanSurvey& survey) {
-  const int64_t step = options.backend.name == "qemu" ? kVmStepMb : 1;
-  return {{}, (survey.largest.memory_mb + step - 1) / step * step + kHostShareMb, survey.largest.cpus};
+  const int64_t needed_mb = survey.largest.memory_mb;
+  const int64_t machine_mb = options.backend.name == "qemu" ? RestoredMemoryMb(needed_mb) : needed_mb;
+  return {{}, machine_mb + kHostShareMb, survey.largest.cpus};
 }
 
 size_t ChooseJobs(const Options& options, const Plan& plan, const PlanSurvey& survey) {
