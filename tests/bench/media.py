@@ -6,7 +6,7 @@ from pathlib import Path
 
 from measure import BIN, command, interleave, report
 
-PACKAGES = "nodejs,jq,sqlite3"
+PACKAGES = "gawk,jq,make,nodejs,rsync,sqlite3,vim-tiny,zsh"
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
