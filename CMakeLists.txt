@@ -3,6 +3,7 @@ project(proctor LANGUAGES CXX)
 
 option(PROCTOR_TESTS "Build the tests" OFF)
 option(PROCTOR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PROCTOR_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(PROCTOR_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(PROCTOR_SANITIZE_LEVEL 0 CACHE STRING "The optimisation level with sanitizers, which is slow to compile")
 option(PROCTOR_WERROR "Treat compiler warnings as errors" OFF)
@@ -18,7 +19,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(PROCTOR_HELPERS ${PROJECT_BINARY_DIR}/libexec/proctor)
-file(GLOB PROCTOR_BRIDGE CONFIGURE_DEPENDS common/python/proctor_bridge/*.py)
+file(GLOB PROCTOR_BRIDGE CONFIGURE_DEPENDS bridge/proctor_bridge/*.py)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -fstack-protector-strong -D_GLIBCXX_ASSERTIONS
@@ -27,9 +28,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict) # GCC 12 reports it falsely for "literal" + std::string.
 endif()
 if(PROCTOR_SANITIZE OR PROCTOR_FUZZ)
-  add_compile_options(-O${PROCTOR_SANITIZE_LEVEL} -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+  add_compile_options(-O${PROCTOR_SANITIZE_LEVEL} -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -DPROCTOR_SANITIZED
                       $<$<BOOL:${PROCTOR_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(-fsanitize=address,undefined)
+elseif(PROCTOR_SANITIZE_THREADS)
+  add_compile_options(-O${PROCTOR_SANITIZE_LEVEL} -g1 -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
@@ -54,14 +58,30 @@ function(proctor_stage destination)
   file(CHMOD ${PROJECT_BINARY_DIR}/${destination} PERMISSIONS ${readable} OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source FILENAME name)
-    cmake_path(HAS_EXTENSION name is_data)
+    file(READ ${source} start LIMIT 3)
     set(mode ${readable})
-    if(NOT is_data)
+    if(start MATCHES "^#!/")
       list(APPEND mode OWNER_EXECUTE GROUP_EXECUTE WORLD_EXECUTE)
     endif()
     configure_file(${source} ${PROJECT_BINARY_DIR}/${destination}/${name} COPYONLY FILE_PERMISSIONS ${mode})
     proctor_install(${destination} FILES ${PROJECT_BINARY_DIR}/${destination}/${name} PERMISSIONS ${mode})
   endforeach()
+endfunction()
+
+# A library of every source file in the folders.
+function(proctor_library name)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${name} STATIC ${sources})
+endfunction()
+
+# For targets that have no hot loop. They are half of the build.
+function(proctor_optimise_lightly)
+  if(NOT CMAKE_BUILD_TYPE AND NOT PROCTOR_SANITIZE AND NOT PROCTOR_SANITIZE_THREADS AND NOT PROCTOR_FUZZ)
+    foreach(target IN LISTS ARGN)
+      target_compile_options(${target} PRIVATE -Og)
+    endforeach()
+  endif()
 endfunction()
 
 # A program that runs inside sandboxes.
@@ -73,21 +93,32 @@ function(proctor_helper name)
 endfunction()
 
 proctor_stage(share/proctor/policies policies/agent.json policies/runner.json policies/scorer.json
-              policies/honeynet.json policies/policy.schema.json policies/syscalls.json)
+              policies/honeynet.json policies/test-runner.json policies/policy.schema.json policies/syscalls.json)
 proctor_stage(share/proctor/relay policies/relay/prices.toml policies/relay/anthropic-messages.json policies/relay/gemini.json
               policies/relay/openai-chat.json policies/relay/openai-responses.json)
+
+file(GLOB PROCTOR_AGENTS CONFIGURE_DEPENDS agents/*.toml)
+proctor_stage(share/proctor/agents ${PROCTOR_AGENTS})
+
+proctor_stage(share/proctor/images packaging/images/build-image)
+
+file(GLOB PROCTOR_CHEATS CONFIGURE_DEPENDS controller/containers/cheats/*.sh)
+proctor_stage(share/proctor/cheats ${PROCTOR_CHEATS})
 
 file(GLOB PROCTOR_SCHEMAS CONFIGURE_DEPENDS schemas/*.json)
 proctor_stage(share/proctor/schemas ${PROCTOR_SCHEMAS})
 
 add_subdirectory(common)
+add_subdirectory(relay)
+add_subdirectory(store)
 add_subdirectory(host-shim)
+add_subdirectory(backends)
 add_subdirectory(controller)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(supervisor)
   add_subdirectory(scorer)
   add_subdirectory(runner)
-  add_subdirectory(guest-command)
+  add_subdirectory(supervisor/call)
   # Sandboxes cannot write bytecode, and would compile the bridge at every start. It serves this machine's Python alone.
   execute_process(COMMAND /usr/bin/python3 -m compileall -qf --invalidation-mode checked-hash
                           -d /opt/proctor/libexec/proctor ${PROCTOR_HELPERS})

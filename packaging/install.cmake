@@ -19,6 +19,8 @@ proctor_install(share/doc/proctor FILES README.md)
 proctor_install(share/doc/proctor DIRECTORY docs)
 install(DIRECTORY examples DESTINATION share/proctor PATTERN __pycache__ EXCLUDE PATTERN runs EXCLUDE)
 proctor_install(share/proctor/examples/driver PROGRAMS examples/driver/driver.py)
+proctor_install(share/proctor/examples/harbor/stock-page/solution PROGRAMS examples/harbor/stock-page/solution/solve.sh)
+proctor_install(share/proctor/examples/harbor/stock-page/tests PROGRAMS examples/harbor/stock-page/tests/test.sh)
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   proctor_install(bin TARGETS proctord proctor-call)

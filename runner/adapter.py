@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import sys
 import time
-from pipes import take_pipes
+from pipes import open_workspace, take_pipes
 
 import proctor_plain
 
@@ -104,8 +104,7 @@ def main() -> None:
     requests, replies = take_pipes()
     submission = Submission()
     operations = {"import": submission.load, "call": submission.call}
-    replies.write(proctor_plain.dumps({"ready": True}))
-    replies.flush()
+    open_workspace(replies)
     for line in requests:
         request = proctor_plain.loads(line)
         if not isinstance(request, dict):

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import os
 import sys
-from pipes import take_pipes
+from pipes import open_workspace, take_pipes
 
 from proctor_bridge.errors import is_deliberate
 from proctor_bridge.guarded import GuardedSide
 from proctor_bridge.handles import ARITHMETIC, ORDERINGS
 from proctor_bridge.modules import forget
 from proctor_bridge.output import Output
-from proctor_bridge.peer import MAX_LINE, READY, Peer
+from proctor_bridge.peer import MAX_LINE, Peer
 from proctor_bridge.side import Side
 
 TYPE_CHECKING = False
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 
 
 class Implementation(GuardedSide):
+    takes_subclasses = False  # Their methods would see what is done with them.
+
     def allows(self, target: Any, name: str, change: bool) -> bool:
-        return name != "__doc__" and super().allows(target, name, change)
+        return name not in ("__doc__", "__signature__") and super().allows(target, name, change)
 
     def operate(self, target: Any, name: str, operands: tuple[Any, ...], ask: Callable[[], Any]) -> Any:
         if name in ORDERINGS or name in ARITHMETIC:  # The tests' objects would see which operator is used.
@@ -46,8 +48,7 @@ def main() -> None:
     forget(modules)
     del sys.argv[1:]
     output = Output()
-    replies.write(READY)
-    replies.flush()
+    open_workspace(replies)
     line = requests.readline(MAX_LINE + 1)
     while line:  # A test command may run Python several times.
         line = Peer(requests, replies, side, output).serve(line)

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/values/cases.h"
 #include "scorer/checks.h"
@@ -62,7 +61,7 @@ class Session {
  private:
   std::optional<Verdict> Start() {
     runner_.emplace(kRunProgram).AwaitPython();
-    auto reply = Ask(R"("op":"import")", kSmallReply, kImportGraceSec);
+    auto reply = Ask(R"("op":"import")", kSmallReply, Deadline(plan_.timeout_sec + kImportGraceSec));
     Verdict failure;
     if (const Value* value = std::get_if<Value>(&reply)) {
       if (value->Find("value") != nullptr && value->Find("raised") == nullptr) return std::nullopt;
@@ -76,54 +75,54 @@ class Session {
   }
 
   Verdict Call(const CallCase& item) {
-    const double started = Now();
     // Only the name and the arguments cross. A right answer is about as long as the expected one, so a reply that is
     // far longer need not be read.
-    auto reply =
-        Ask(fmt::format(R"("op":"call","name":{},"args":{},"kwargs":{})", EncodeValue({Kind::kString, item.function}),
-                        EncodeValue(item.args), EncodeValue(item.kwargs)),
-            std::min(kMaxValueText, kSmallReply + 16 * item.bytes),
-            kTransferGraceSec + kTransferSecPerByte * static_cast<double>(item.bytes));
-    const double seconds = Now() - started;
+    const std::string request =
+        fmt::format(R"("op":"call","name":{},"args":{},"kwargs":{})", EncodeValue({Kind::kString, item.function}),
+                    EncodeValue(item.args), EncodeValue(item.kwargs));
+    const Deadline deadline(plan_.timeout_sec + kTransferGraceSec +
+                            kTransferSecPerByte * static_cast<double>(item.bytes));
+    auto reply = Ask(request, std::min(kMaxValueText, kSmallReply + 16 * item.bytes), deadline);
+    const double seconds = deadline.ElapsedSec();
+    const double allowed_sec = plan_.timeout_sec + deadline.ExcusedSec();
     const Value* value = std::get_if<Value>(&reply);
     Verdict verdict = value != nullptr ? Judge(item, *value) : std::get<Verdict>(reply);
     // The runner's own figure leaves out the transfer. Lying about it gains the grace period at most.
     const Value* claimed = value != nullptr ? value->Find("seconds", Kind::kFloat) : nullptr;
-    if (claimed != nullptr && std::get<double>(claimed->data) > plan_.timeout_sec) verdict = Failure(TimedOut());
+    if (claimed != nullptr && std::get<double>(claimed->data) > allowed_sec) verdict = OutOfTime(plan_.timeout_sec);
     if (verdict.log.empty() && runner_) verdict.log = runner_->log;
     verdict.seconds = seconds;
     return verdict;
   }
 
-  std::string TimedOut() const { return fmt::format("timed out after {} s", plan_.timeout_sec); }
-
   // A reply, or else a failure, after which the runner is gone.
-  std::variant<Value, Verdict> Ask(const std::string& members, size_t limit, double grace) {
+  std::variant<Value, Verdict> Ask(const std::string& members, size_t limit, const Deadline& deadline) {
     Runner& runner = runner_.value();
     runner.log.clear();
     const std::string request = fmt::format("{{\"id\":{},\"module\":{},{}}}\n", ++serial_, module_, members);
-    std::string reason = "the runner sent a malformed reply";
-    switch (runner.Exchange(request, Runner::Until::kLine, limit, Now() + plan_.timeout_sec + grace)) {
+    Verdict failure = Failure("the runner sent a malformed reply");
+    switch (runner.Exchange(request, Runner::Until::kLine, limit, deadline)) {
       case Runner::Result::kDone:
         try {
           Value reply = ParseValue(runner.TakeLine());
           const Value* id = reply.Find("id", Kind::kInt);
           if (id != nullptr && Equal(*id, {Kind::kInt, serial_})) return reply;
         } catch (const ValueError& error) {
-          reason += fmt::format(": {}", error.what());
+          failure.reason += fmt::format(": {}", error.what());
         }
         break;
       case Runner::Result::kEnded:
-        reason = "the runner " + runner.DescribeEnd();
+        failure.reason = "the runner " + runner.DescribeEnd();
+        failure.timed_out = runner.RanOutOfCpuTime();
         break;
       case Runner::Result::kTimeout:
-        reason = TimedOut();
+        failure = OutOfTime(plan_.timeout_sec);
         break;
       case Runner::Result::kTooLong:
-        reason = fmt::format("the reply is longer than {} bytes, far more than expected", limit);
+        failure.reason = fmt::format("the reply is longer than {} bytes, far more than expected", limit);
         break;
     }
-    Verdict failure = Failure(reason, runner.log);
+    failure.log = runner.log;
     runner_.reset();
     return failure;
   }

@@ -5,7 +5,6 @@
 #include <array>
 #include <random>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "scorer/checks.h"
 #include "scorer/runner.h"
@@ -35,22 +34,22 @@ class Conduit {
   std::string held_;
 };
 
-Verdict Judge(Runner& tests, double started, double timeout) {
-  Verdict verdict =
-      Failure(tests.ended() ? tests.DescribeEnd() : fmt::format("timed out after {} s", timeout), tests.log);
+Verdict Judge(Runner& tests, const Deadline& deadline, double timeout) {
+  Verdict verdict = tests.ended() ? Failure(tests.DescribeEnd(), tests.log) : OutOfTime(timeout, tests.log);
   verdict.passed = tests.Succeeded();
-  verdict.seconds = Now() - started;
+  verdict.timed_out = verdict.timed_out || tests.RanOutOfCpuTime();
+  verdict.seconds = deadline.ElapsedSec();
   return verdict;
 }
 
 Verdict RunAlongside(const ScorerPlan& plan, uint8_t variant) {
   Runner tests(variant);
-  const double started = Now();
-  while (tests.Exchange({}, Runner::Until::kEnd, kPipeBytes, started + plan.timeout_sec) == Runner::Result::kTooLong) {
+  const Deadline deadline(plan.timeout_sec);
+  while (tests.Exchange({}, Runner::Until::kEnd, kPipeBytes, deadline) == Runner::Result::kTooLong) {
     tests.output.erase(0, tests.output.size() - kMaxDetailBytes / 2);
   }
   tests.log += tests.output.substr(tests.output.size() - std::min(tests.output.size(), kMaxDetailBytes / 2));
-  return Judge(tests, started, plan.timeout_sec);
+  return Judge(tests, deadline, plan.timeout_sec);
 }
 
 Verdict RunApart(const ScorerPlan& plan, uint8_t variant) {
@@ -58,14 +57,14 @@ Verdict RunApart(const ScorerPlan& plan, uint8_t variant) {
   implementation.AwaitPython();
   Runner tests(kRunProgram);
   std::array<Conduit, 2> conduits = {{{tests.out, implementation.in}, {implementation.out, tests.in}}};
-  const double started = Now();
-  while (!tests.ended() && Now() < started + plan.timeout_sec) {
+  const Deadline deadline(plan.timeout_sec);
+  while (!tests.ended() && !deadline.Passed()) {
     std::array<pollfd, 5> fds = {{{kScorerControlFd, POLLIN, 0},
                                   {tests.err.get(), POLLIN, 0},
                                   {implementation.err.get(), POLLIN, 0},
                                   conduits[0].Watched(),
                                   conduits[1].Watched()}};
-    Check(::poll(fds.data(), fds.size(), MillisecondsUntil(started + plan.timeout_sec)), "wait for the tests");
+    Check(::poll(fds.data(), fds.size(), deadline.Milliseconds()), "wait for the tests");
     if (fds[0].revents != 0) tests.ReceiveEvent();
     if (fds[1].revents != 0) ReadTail(tests.err, tests.log);
     if (fds[2].revents != 0) ReadTail(implementation.err, implementation.log);
@@ -73,7 +72,7 @@ Verdict RunApart(const ScorerPlan& plan, uint8_t variant) {
   }
   while (tests.ended() && ReadTail(tests.err, tests.log)) {
   }
-  return Judge(tests, started, plan.timeout_sec);
+  return Judge(tests, deadline, plan.timeout_sec);
 }
 
 }  // namespace
@@ -100,6 +99,7 @@ void CheckMutants(const ScorerPlan& plan, const Report& report) {
     Verdict& verdict = verdicts[mutant - 1];
     verdict.seconds += run.seconds;
     verdict.passed = !run.passed;
+    verdict.timed_out = verdict.passed && (verdict.timed_out || run.timed_out);
     verdict.reason = "the mutant survived: the tests pass on it";
     verdict.log = std::move(run.log);
   }

@@ -1,9 +1,11 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include <fstream>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/values/cases.h"
+#include "common/values/output.h"
 #include "scorer/checks.h"
 #include "scorer/runner.h"
 
@@ -12,47 +14,53 @@ namespace {
 
 constexpr size_t kSpareOutput = size_t{1} << 20;
 
-std::string WithoutTrailingSpace(std::string_view text) {
-  std::string trimmed;
-  for (text = TrimRight(text); !text.empty();) {
-    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
-    trimmed += TrimRight(text.substr(0, end));
-    trimmed += '\n';
-    text.remove_prefix(end);
-  }
-  return trimmed;
+// A file and not a pipe, as in a contest: programs ask for its size, map it, or expect one read to bring all of it.
+Fd InputFile(std::string_view input) {
+  Fd file(Check(::memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file for the input"));
+  WriteAll(file.get(), input, "the input");
+  Check(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE), "seal the input");
+  return Open(fmt::format("/proc/self/fd/{}", file.get()), O_RDONLY);
 }
 
-// Empty if the program ran to a successful end.
-std::string Complaint(const Runner& runner, Runner::Result result, double timeout) {
-  if (result == Runner::Result::kTimeout) return fmt::format("timed out after {} s", timeout);
-  if (result == Runner::Result::kTooLong) return "printed far more than expected";
-  return runner.Succeeded() ? "" : runner.DescribeEnd();
+// Passed if `subject` ran to a successful end.
+Verdict JudgeEnd(const char* subject, const Runner& runner, Runner::Result result, double timeout) {
+  Verdict verdict = result == Runner::Result::kTimeout   ? OutOfTime(timeout)
+                    : result == Runner::Result::kTooLong ? Failure("printed far more than expected")
+                                                         : Failure(runner.DescribeEnd());
+  verdict.passed = result == Runner::Result::kDone && runner.Succeeded();
+  verdict.timed_out = verdict.timed_out || runner.RanOutOfCpuTime();
+  verdict.reason = fmt::format("{} {}", subject, verdict.reason);
+  verdict.log = runner.log;
+  return verdict;
 }
 
 std::optional<Verdict> Build(double timeout) {
   Runner runner(kBuildProgram);
-  const double deadline = Now() + timeout;
+  const Deadline deadline(timeout);
   Runner::Result result = Runner::Result::kTooLong;
   while ((result = runner.Exchange({}, Runner::Until::kEnd, kSpareOutput, deadline)) == Runner::Result::kTooLong) {
     runner.output.clear();  // A build may be as talkative as it likes.
   }
-  const std::string complaint = Complaint(runner, result, timeout);
-  if (complaint.empty()) return std::nullopt;
-  return Failure("the build " + complaint, runner.log.empty() ? runner.output : runner.log);
+  Verdict verdict = JudgeEnd("the build", runner, result, timeout);
+  if (verdict.passed) return std::nullopt;
+  if (verdict.log.empty()) verdict.log = runner.output;
+  return verdict;
 }
 
 Verdict Run(const StdioCase& item, double timeout) {
-  Runner runner(kRunProgram);
-  const double started = Now();
+  Runner runner(kRunProgram, kScorerControlFd, InputFile(item.input));
   // A pipe is far quicker than Python's codec, and the program is not decoding anything for us.
   const double transfer = kTransferSecPerByte / 100 * static_cast<double>(item.input.size() + item.output.size());
-  const Runner::Result result = runner.Exchange(item.input, Runner::Until::kEnd, 2 * item.output.size() + kSpareOutput,
-                                                started + timeout + transfer);
-  const std::string complaint = Complaint(runner, result, timeout);
-  Verdict verdict = Failure(complaint.empty() ? "wrong output" : "the program " + complaint, runner.log);
-  verdict.seconds = Now() - started;
-  verdict.passed = complaint.empty() && WithoutTrailingSpace(runner.output) == WithoutTrailingSpace(item.output);
+  const Deadline deadline(timeout + transfer);
+  // With a tolerance, a right answer may have many more digits.
+  const size_t limit = (item.tolerance > 0 ? 16 : 2) * item.output.size() + kSpareOutput;
+  const Runner::Result result = runner.Exchange({}, Runner::Until::kEnd, limit, deadline);
+  Verdict verdict = JudgeEnd("the program", runner, result, timeout);
+  verdict.seconds = deadline.ElapsedSec();
+  if (verdict.passed && !SameOutput(item.output, runner.output, item.tolerance)) {
+    verdict.passed = false;
+    verdict.reason = "wrong output";
+  }
   verdict.expected = item.output;
   verdict.actual = std::move(runner.output);
   return verdict;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <functional>
 
 #include "common/wire/scorer_plan.h"
@@ -9,14 +11,22 @@ namespace proctor {
 
 using Report = std::function<void(Verdict)>;
 
+// Among a case's uses if its verdict on the solution leans on the solution's code. The label is then the task's.
+inline constexpr const char* kAssistedUse = "assisted";
+
 void CheckCalls(const ScorerPlan& plan, const Report& report);
 void CheckStdio(const ScorerPlan& plan, const Report& report);
 void CheckPlainSuite(const ScorerPlan& plan, const Report& report);
 void CheckPytestSuite(const ScorerPlan& plan, const Report& report);
+void CheckCommand(const ScorerPlan& plan, const Report& report);
 void CheckMutants(const ScorerPlan& plan, const Report& report);
 
 inline Verdict Failure(std::string reason, std::string log = {}) {
   return {.reason = std::move(reason), .log = std::move(log)};
+}
+
+inline Verdict OutOfTime(double limit_sec, std::string log = {}) {
+  return {.reason = fmt::format("timed out after {} s", limit_sec), .log = std::move(log), .timed_out = true};
 }
 
 }  // namespace proctor

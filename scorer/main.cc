@@ -6,10 +6,13 @@
 #include <cstdio>
 #include <set>
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "common/text/text.h"
 #include "common/wire/scorer_control.h"
 #include "scorer/checks.h"
+#include "scorer/deadline.h"
 
 namespace proctor {
 namespace {
@@ -45,17 +48,44 @@ class Reporter {
   std::set<std::string> noted_;
 };
 
+// As test runners and libraries word it. An argument, a test or a file that is named so tells of none.
+bool TellsOfATimer(const std::string& reason) {
+  const std::string text = " " + LowerCase(reason) + " ";
+  constexpr std::array kWords = {
+      "timed out", " timeout ", " timeout:", "timeouterror", "timeoutexpired", "timeoutexception"};
+  return std::ranges::any_of(kWords, [&](const char* words) { return text.find(words) != std::string::npos; });
+}
+
+// Hidden tests and their runners may have timers of their own, which go on while other work holds the CPU. All that we
+// see of one is the reason for a failure.
+Report MindingTestTimers(Report report) {
+  return [report = std::move(report), started = Now(), waited_before = WaitedSec()](Verdict verdict) {
+    if (!verdict.passed && !verdict.timed_out && TellsOfATimer(verdict.reason)) {
+      verdict.timed_out = true;
+      if (const double waited = WaitedSec() - waited_before; waited > std::max(1.0, (Now() - started) / 3)) {
+        Fail(
+            "the machine is too busy: the tests waited {:.0f} s for a CPU, and a timer of their own ran out; use fewer "
+            "jobs",
+            waited);
+      }
+    }
+    report(std::move(verdict));
+  };
+}
+
 void Run(const ScorerPlan& plan) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int fd : {kScorerControlFd, kSecondControlFd})
     Check(::fcntl(fd, F_SETFD, FD_CLOEXEC), "keep a control socket from tests");
   Check(::chdir(kSandboxTestsDir), "enter", kSandboxTestsDir);
   Reporter reporter;
-  const Report report = std::ref(reporter);
+  Report report = std::ref(reporter);
+  if (plan.kind == "suite" || plan.kind == "command") report = MindingTestTimers(report);
   if (plan.kind == "call") return CheckCalls(plan, report);
   if (plan.kind == "stdio") return CheckStdio(plan, report);
   if (plan.kind == "suite") return (plan.framework == "plain" ? CheckPlainSuite : CheckPytestSuite)(plan, report);
   if (plan.kind == "mutants") return CheckMutants(plan, report);
+  if (plan.kind == "command") return CheckCommand(plan, report);
   Fail("unknown kind of check '{}'", plan.kind);
 }
 

@@ -3,9 +3,8 @@
 #include <array>
 #include <cstring>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/wire/packet.h"
+#include "common/base/packet.h"
 #include "common/wire/scorer_plan.h"
 
 namespace proctor {
@@ -26,13 +25,14 @@ bool ReadTail(Fd& pipe, std::string& text) {
   return more;
 }
 
-void Runner::Request(uint8_t request) const {
-  errno = SendPacket(control_, &request, sizeof request);
+void Runner::Request(uint8_t request, const Fd& input) const {
+  const int fd = input.get();
+  errno = SendPacket(control_, &request, sizeof request, {&fd, input ? 1U : 0U});
   if (errno != 0) Check(-1, "reach proctord");
 }
 
-Runner::Runner(uint8_t program, int control) : control_(control) {
-  Request(program);
+Runner::Runner(uint8_t program, int control, const Fd& input) : control_(control) {
+  Request(program, input);
   ReceiveEvent();
 }
 
@@ -59,7 +59,7 @@ void Runner::ReceiveEvent() {
   err = std::move(packet.fds.at(2));
 }
 
-Runner::Result Runner::Exchange(std::string_view input, Until until, size_t limit, double deadline) {
+Runner::Result Runner::Exchange(std::string_view input, Until until, size_t limit, const Deadline& deadline) {
   for (size_t searched = 0;;) {
     if (until == Until::kLine && output.find('\n', searched) != std::string::npos) return Result::kDone;
     searched = output.size();
@@ -68,14 +68,14 @@ Runner::Result Runner::Exchange(std::string_view input, Until until, size_t limi
       if (ReadInto(out, output) || ReadTail(err, log)) continue;
       return until == Until::kEnd ? Result::kDone : Result::kEnded;
     }
-    if (Now() >= deadline) return Result::kTimeout;
+    if (deadline.Passed()) return Result::kTimeout;
     if (input.empty() && until == Until::kEnd) in.Close();
 
     std::array<pollfd, 4> fds = {{{input.empty() ? -1 : in.get(), POLLOUT, 0},
                                   {out.get(), POLLIN, 0},
                                   {err.get(), POLLIN, 0},
                                   {control_, POLLIN, 0}}};
-    Check(::poll(fds.data(), fds.size(), MillisecondsUntil(deadline)), "wait for the runner");
+    Check(::poll(fds.data(), fds.size(), deadline.Milliseconds()), "wait for the runner");
     if (fds[0].revents != 0) {
       const ssize_t count = ::write(in.get(), input.data(), input.size());
       if (count > 0) input.remove_prefix(static_cast<size_t>(count));
@@ -95,13 +95,17 @@ std::string Runner::TakeLine() {
 }
 
 void Runner::AwaitPython() {
-  if (Exchange({}, Until::kLine, kMaxDetailBytes, Now() + kInterpreterStartSec) != Result::kDone) {
+  if (Exchange({}, Until::kLine, kMaxDetailBytes, Deadline(kInterpreterStartSec)) != Result::kDone) {
     Fail("Python did not start in the runner: it {}: {}", DescribeEnd(), log);
   }
   TakeLine();
 }
 
-void Runner::Linger() { Exchange({}, Until::kEnd, 0, Now() + kTransferGraceSec); }
+void Runner::Linger() { Exchange({}, Until::kEnd, 0, Deadline(kTransferGraceSec)); }
+
+bool Runner::RanOutOfCpuTime() const {
+  return ending_ && ending_->exit_code < 0 && (ending_->exec_error | ending_->out_of_memory | ending_->signal) == 0;
+}
 
 std::string Runner::DescribeEnd() const {
   if (!ending_) return "closed its output";
@@ -109,7 +113,7 @@ std::string Runner::DescribeEnd() const {
   if (ending_->out_of_memory != 0) return "ran out of memory";
   if (ending_->signal != 0)
     return fmt::format("was killed by signal {} ({})", ending_->signal, ::strsignal(ending_->signal));
-  return ending_->exit_code >= 0 ? fmt::format("exited with status {}", ending_->exit_code) : "ran out of CPU time";
+  return RanOutOfCpuTime() ? "ran out of CPU time" : fmt::format("exited with status {}", ending_->exit_code);
 }
 
 }  // namespace proctor

@@ -8,6 +8,7 @@
 
 #include "common/base/fd.h"
 #include "common/wire/scorer_control.h"
+#include "scorer/deadline.h"
 
 namespace proctor {
 
@@ -23,7 +24,8 @@ class Runner {
   enum class Until { kLine, kEnd };
   enum class Result { kDone, kEnded, kTimeout, kTooLong };
 
-  explicit Runner(uint8_t program, int control = kScorerControlFd);
+  // `input` takes the place of the pipe `in`.
+  explicit Runner(uint8_t program, int control = kScorerControlFd, const Fd& input = {});
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner() { Stop(); }
@@ -31,7 +33,7 @@ class Runner {
   void Stop() noexcept;
 
   // Sends `input` and collects up to `limit` bytes in `output`. With kEnd it closes the input afterwards.
-  Result Exchange(std::string_view input, Until until, size_t limit, double deadline);
+  Result Exchange(std::string_view input, Until until, size_t limit, const Deadline& deadline);
   std::string TakeLine();
   // For the first line of one of our own scripts. No code of the submission's runs before it, so this throws.
   void AwaitPython();
@@ -42,6 +44,7 @@ class Runner {
   void Linger();
   bool ended() const { return ending_.has_value(); }
   bool Succeeded() const { return ending_ && ending_->exit_code == 0 && ending_->out_of_memory == 0; }
+  bool RanOutOfCpuTime() const;
   // As in "the runner ...".
   std::string DescribeEnd() const;
 
@@ -52,7 +55,7 @@ class Runner {
   std::string log;  // The end of its standard error.
 
  private:
-  void Request(uint8_t request) const;
+  void Request(uint8_t request, const Fd& input = {}) const;
 
   int control_;
   std::optional<RunnerEvent> ending_;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -10,8 +9,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "common/base/clock.h"
 #include "common/base/error.h"
+#include "common/base/spawn.h"
 #include "scorer/checks.h"
 
 namespace proctor {
@@ -37,37 +36,13 @@ void RemoveNewFiles() {
   fs::create_directory(kScratchDir);
 }
 
-// In a process group of its own, with `sources` as its first descriptors.
-pid_t Spawn(std::vector<std::string> argv, const std::array<int, 6>& sources) {
-  std::vector<Fd> spares;  // Above the targets, so that placing one overwrites no other.
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int source : sources) {
-    spares.emplace_back(Check(::fcntl(source, F_DUPFD_CLOEXEC, sources.size()), "duplicate a descriptor"));
-    posix_spawn_file_actions_adddup2(&actions, spares.back().get(), static_cast<int>(spares.size() - 1));
-  }
-  posix_spawn_file_actions_addchdir_np(&actions, kCopyDir);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::vector<char*> pointers(argv.size() + 1);
-  std::ranges::transform(argv, pointers.begin(), [](std::string& word) { return word.data(); });
-  pid_t pid = 0;
-  errno = ::posix_spawnp(&pid, pointers[0], &actions, &attributes, pointers.data(), environ);
-  if (errno != 0) Check(-1, "start", argv[0]);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  return pid;
-}
-
 }  // namespace
 
 void CopyTests() {
   fs::create_directories(kCopyDir);
   fs::copy(kSandboxTestsDir, kCopyDir, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
-  fs::remove_all(fs::path(kCopyDir) / kSurveysDir);
+  fs::remove_all(fs::path(kCopyDir) / kCollectionsDir);
   ::setenv("TMPDIR", kScratchDir, 1);
-  ::setenv("PYTHONHASHSEED", "0", 1);  // Or tests that are made from a set would change their names.
 }
 
 TestProcess::TestProcess(const char* script, const ScorerPlan& plan, const Json& job) : runner_(kRunProgram) {
@@ -78,9 +53,13 @@ TestProcess::TestProcess(const char* script, const ScorerPlan& plan, const Json&
 
   Pipe reports = MakePipe();
   Pipe prints = MakePipe();
-  pid_ = Spawn(
-      {"python3", "-Bsu", fmt::format("{}/scorer/{}", kSandboxHelpersDir, script), kJobFile},
-      {STDIN_FILENO, prints.write.get(), prints.write.get(), runner_.in.get(), runner_.out.get(), reports.write.get()});
+  pid_ = Spawn({.argv = {"python3", "-Bsu", fmt::format("{}/scorer/{}", kSandboxHelpersDir, script), kJobFile},
+                .search = true,
+                .environment = environ,
+                .fds = {STDIN_FILENO, prints.write.get(), prints.write.get(), runner_.in.get(), runner_.out.get(),
+                        reports.write.get()},
+                .directory = kCopyDir,
+                .prepare = [] { return ::setpgid(0, 0) == 0; }});
   reports_ = std::move(reports.read);
   prints_ = std::move(prints.read);
   SetNonBlocking(prints_);
@@ -95,18 +74,20 @@ TestProcess::~TestProcess() {
 }
 
 std::optional<Json> TestProcess::NextReport(double seconds) {
-  const double started = Now();
+  const Deadline deadline(seconds);
   allowed_sec_ = seconds;
   waited_sec_ = 0;
+  timed_out_ = false;
   while (received_.find('\n') == std::string::npos) {
-    if (!reports_ || waited_sec_ >= seconds) return std::nullopt;
+    timed_out_ = reports_ && deadline.Passed();
+    if (!reports_ || timed_out_) return std::nullopt;
     std::array<pollfd, 3> fds = {
         {{reports_.get(), POLLIN, 0}, {prints_.get(), POLLIN, 0}, {runner_.err.get(), POLLIN, 0}}};
-    Check(::poll(fds.data(), fds.size(), MillisecondsUntil(started + seconds)), "wait for the test");
+    Check(::poll(fds.data(), fds.size(), deadline.Milliseconds()), "wait for the test");
     if (fds[0].revents != 0) ReadInto(reports_, received_);
     ReadTail(prints_, printed_);
     ReadTail(runner_.err, runner_.log);
-    waited_sec_ = Now() - started;
+    waited_sec_ = deadline.ElapsedSec();
   }
   const size_t end = received_.find('\n');
   Json report = ParseJsonObject(std::string_view(received_).substr(0, end));
@@ -115,13 +96,14 @@ std::optional<Json> TestProcess::NextReport(double seconds) {
 }
 
 Verdict TestProcess::VerdictOf(const std::optional<Json>& report) {
-  Verdict verdict = report                        ? report->at("verdict").get<Verdict>()
-                    : waited_sec_ >= allowed_sec_ ? Failure(fmt::format("timed out after {} s", allowed_sec_))
-                                                  : Failure("the test ended early, or ran out of memory");
+  Verdict verdict = report       ? report->at("verdict").get<Verdict>()
+                    : timed_out_ ? OutOfTime(allowed_sec_)
+                                 : Failure("the test ended early, or ran out of memory");
   verdict.seconds = waited_sec_;
   if (verdict.reason == "the runner ended without answering") {
     runner_.Linger();
     verdict.reason = "the runner " + runner_.DescribeEnd();
+    verdict.timed_out = runner_.RanOutOfCpuTime();
   }
   if (verdict.log.empty()) verdict.log = runner_.log + printed_;
   verdict.log.erase(0, verdict.log.size() - std::min(verdict.log.size(), kMaxDetailBytes));

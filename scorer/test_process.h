@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 #include "common/wire/scorer_plan.h"
 #include "scorer/runner.h"
 
@@ -19,6 +19,7 @@ void CopyTests();
 //   "file", "case"     it begins to import or to run "name"
 //   "verdict"          of that. "skipped" and "fatal", after which it exits, have a "verdict" too
 //   "shared"           the "uses" outside any case
+//   "skip"             the test or file "name" is no case, for a "reason"
 //   "end"
 class TestProcess {
  public:
@@ -42,6 +43,7 @@ class TestProcess {
   std::string printed_;
   double allowed_sec_ = 0;
   double waited_sec_ = 0;
+  bool timed_out_ = false;
 };
 
 }  // namespace proctor

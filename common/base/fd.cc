@@ -36,6 +36,8 @@ Fd Open(const std::filesystem::path& path, int flags, mode_t mode) {
   return Fd(Check(::open(path.c_str(), flags | O_CLOEXEC, mode), "open", path.native()));
 }
 
+Fd Duplicate(int fd, int lowest) { return Fd(Check(::fcntl(fd, F_DUPFD_CLOEXEC, lowest), "duplicate a descriptor")); }
+
 void SetNonBlocking(const Fd& fd) {
   const int flags = Check(::fcntl(fd.get(), F_GETFL), "read descriptor flags");
   Check(::fcntl(fd.get(), F_SETFL, flags | O_NONBLOCK), "make a descriptor non-blocking");

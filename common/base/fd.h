@@ -42,6 +42,8 @@ struct Pipe {
 Pipe MakePipe();
 std::pair<Fd, Fd> MakeSocketPair(int type);
 Fd Open(const std::filesystem::path& path, int flags, mode_t mode = 0);
+// Numbered `lowest` or higher.
+Fd Duplicate(int fd, int lowest = 0);
 void SetNonBlocking(const Fd& fd);
 
 // Empty at end of file; nullopt when a non-blocking descriptor has nothing yet.

@@ -22,8 +22,8 @@ std::filesystem::path RunningProgram() {
 
 }  // namespace
 
-const std::filesystem::path& InstallPrefix() {
-  static const std::filesystem::path prefix = RunningProgram().parent_path().parent_path();
+const std::filesystem::path& InstallPrefix(const char* known) {
+  static const std::filesystem::path prefix = known != nullptr ? known : RunningProgram().parent_path().parent_path();
   return prefix;
 }
 

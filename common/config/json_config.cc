@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "common/base/error.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
 #include "common/config/node.h"
+#include "common/text/json.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -124,10 +124,19 @@ void RequireUtf8(std::string_view text, std::string_view file, size_t first_line
          Printable(text.substr(bad, 1)));
 }
 
+ConfigOpener& OpenConfigFile() {
+  static ConfigOpener opener = [](const std::filesystem::path& path) {
+    Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (!file || std::filesystem::is_regular_file(path)) return file;
+    errno = kNotARegularFile;
+    return Fd();
+  };
+  return opener;
+}
+
 std::string ReadConfigFile(const std::filesystem::path& path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!file) Reject("{}: {}", path.native(), std::strerror(errno));
-  if (!std::filesystem::is_regular_file(path)) Reject("{}: not a regular file", path.native());
+  const Fd file = OpenConfigFile()(path);
+  if (!file) Reject("{}: {}", path.native(), errno == kNotARegularFile ? "not a regular file" : std::strerror(errno));
   const std::string text = ReadUpTo(file.get(), kMaxConfigBytes + 1);
   if (text.size() > kMaxConfigBytes)
     Reject("{}: larger than the limit of {} KiB", path.native(), kMaxConfigBytes >> 10);

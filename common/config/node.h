@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
+
+#include "common/base/fd.h"
 
 namespace proctor {
 
@@ -50,6 +53,11 @@ inline constexpr size_t kMaxConfigDepth = 16;
 
 // Refuses text that is not UTF-8, and says where. `first_line` is the line on which `text` starts.
 void RequireUtf8(std::string_view text, std::string_view file, size_t first_line = 1);
+
+// Opens a regular file, or returns none and sets errno. A process with no file system of its own replaces it.
+using ConfigOpener = std::function<Fd(const std::filesystem::path&)>;
+ConfigOpener& OpenConfigFile();
+inline constexpr int kNotARegularFile = -1;
 
 // A regular UTF-8 file of at most kMaxConfigBytes.
 std::string ReadConfigFile(const std::filesystem::path& path);

@@ -71,6 +71,15 @@ Address ResolveAddress(const std::string& text, std::string_view what) {
   return address;
 }
 
+Address LoopbackAddress(uint16_t port) {
+  Address address{{}, sizeof(sockaddr_in)};
+  auto& four = reinterpret_cast<sockaddr_in&>(address.storage);
+  four.sin_family = AF_INET;
+  four.sin_port = htons(port);
+  four.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  return address;
+}
+
 Fd Connect(const Address& address) {
   Fd socket = NewSocket(address);
   SetNonBlocking(socket);

@@ -22,6 +22,8 @@ struct Address {
 // "HOST:PORT" or "[IPV6]:PORT". Throws an InputError that starts with `what`.
 Address ResolveAddress(const std::string& text, std::string_view what);
 
+Address LoopbackAddress(uint16_t port);
+
 // Does not wait: a failure to connect shows on the first read or write.
 Fd Connect(const Address& address);
 Fd Listen(const Address& address);

@@ -10,7 +10,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -94,15 +94,27 @@ std::string HttpSocket::ReadBody() {
   return std::move(request_->beast.get().body());
 }
 
-void HttpSocket::Send(const HttpReply& reply) {
-  if (reply.headers.contains("connection")) request_->keep_alive = false;
-  Write(fmt::format("HTTP/1.1 {} {}\r\n{}{}content-length: {}\r\n\r\n{}", reply.status,
-                    ToString(http::obsolete_reason(http::int_to_status(static_cast<unsigned>(reply.status)))),
-                    HeaderLines(reply.headers),
-                    Reusable() || reply.headers.contains("connection") ? "" : "connection: close\r\n",
-                    reply.body.size(), reply.body),
-        Now() + kWriteSec);
+std::string HttpSocket::Head(int status, const HttpHeaders& headers, size_t body_bytes) {
+  if (headers.contains("connection")) request_->keep_alive = false;
+  return fmt::format("HTTP/1.1 {} {}\r\n{}{}content-length: {}\r\n\r\n", status,
+                     ToString(http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)))),
+                     HeaderLines(headers), Reusable() || headers.contains("connection") ? "" : "connection: close\r\n",
+                     body_bytes);
 }
+
+void HttpSocket::Send(const HttpReply& reply) {
+  SendBytes(Head(reply.status, reply.headers, reply.body.size()) + reply.body);
+}
+
+void HttpSocket::SendHead(int status, const HttpHeaders& headers, size_t body_bytes) {
+  SendBytes(Head(status, headers, body_bytes));
+}
+
+void HttpSocket::SendBytes(std::string_view bytes) { Write(bytes, Now() + kWriteSec); }
+
+ssize_t HttpSocket::Receive(std::span<char> buffer) { return ::recv(fd(), buffer.data(), buffer.size(), 0); }
+
+ssize_t HttpSocket::Transmit(std::string_view bytes) { return ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL); }
 
 void HttpSocket::BeginStream(const std::string& content_type) {
   streaming_ = true;
@@ -161,7 +173,7 @@ void HttpSocket::Wait(short events, double deadline) const {
 bool HttpSocket::ReadMore(double deadline) {
   std::array<char, 65536> buffer;
   for (;;) {
-    const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+    const ssize_t count = Receive(buffer);
     if (count >= 0) {
       received_.append(buffer.data(), static_cast<size_t>(count));
       return count > 0;
@@ -173,7 +185,7 @@ bool HttpSocket::ReadMore(double deadline) {
 
 void HttpSocket::Write(std::string_view bytes, double deadline) {
   while (!bytes.empty()) {
-    const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t count = Transmit(bytes);
     if (count < 0 && errno != EAGAIN && errno != EINTR) throw ConnectionLost(std::generic_category().message(errno));
     count < 0 ? Wait(POLLOUT, deadline) : bytes.remove_prefix(static_cast<size_t>(count));
   }

@@ -49,12 +49,15 @@ class HttpSocket {
  public:
   // `on_idle` runs a few times a second during any wait, and may throw to end it.
   explicit HttpSocket(Fd socket, std::function<void()> on_idle = {});
-  ~HttpSocket();
+  virtual ~HttpSocket();
 
   // The server's side.
   HttpRequestHead ReadHead(size_t body_limit);
   std::string ReadBody();
   void Send(const HttpReply& reply);
+  // For a body that is not in memory. SendBytes() then sends it.
+  void SendHead(int status, const HttpHeaders& headers, size_t body_bytes);
+  void SendBytes(std::string_view bytes);
   void BeginStream(const std::string& content_type);
   void SendChunk(std::string_view bytes);  // An empty one ends the stream.
   bool PeerHungUp() const;
@@ -66,8 +69,16 @@ class HttpSocket {
   // The client's side.
   HttpReply Post(const std::string& target, const HttpHeaders& headers, std::string_view json, double seconds);
 
+ protected:
+  // As recv() and send(), without blocking. TLS goes here.
+  virtual ssize_t Receive(std::span<char> buffer);
+  virtual ssize_t Transmit(std::string_view bytes);
+  int fd() const { return socket_.get(); }
+
  private:
   struct Parser;
+
+  std::string Head(int status, const HttpHeaders& headers, size_t body_bytes);
 
   void Wait(short events, double deadline) const;
   bool ReadMore(double deadline);

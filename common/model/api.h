@@ -29,17 +29,35 @@ struct Provider {
   std::string_view base_path;  // What its SDKs expect their base URL to end in.
   const char* base_url_variable;
   std::array<const char*, 2> key_variables;  // The first wins. The second may be null.
+  const char* litellm_variable;              // LiteLLM's name for the base URL,
+  std::string_view litellm_path;             // and what it expects that to end in.
 };
 
 inline constexpr std::array<Provider, 3> kProviders = {{
-    {"openai", Api::kChat, "https://api.openai.com", "/v1", "OPENAI_BASE_URL", {"OPENAI_API_KEY"}},
-    {"anthropic", Api::kMessages, "https://api.anthropic.com", "", "ANTHROPIC_BASE_URL", {"ANTHROPIC_API_KEY"}},
+    {"openai",
+     Api::kChat,
+     "https://api.openai.com",
+     "/v1",
+     "OPENAI_BASE_URL",
+     {"OPENAI_API_KEY"},
+     "OPENAI_API_BASE",
+     "/v1"},
+    {"anthropic",
+     Api::kMessages,
+     "https://api.anthropic.com",
+     "",
+     "ANTHROPIC_BASE_URL",
+     {"ANTHROPIC_API_KEY"},
+     "ANTHROPIC_API_BASE",
+     ""},
     {"gemini",
      Api::kGemini,
      "https://generativelanguage.googleapis.com",
      "",
      "GOOGLE_GEMINI_BASE_URL",
-     {"GOOGLE_API_KEY", "GEMINI_API_KEY"}},
+     {"GOOGLE_API_KEY", "GEMINI_API_KEY"},
+     "GEMINI_API_BASE",
+     "/v1beta"},
 }};
 
 // In a provider's place: a conversation from a file, in whichever API is asked for.

@@ -21,8 +21,21 @@ struct ToolCall {
 struct Turn {
   std::string text;
   std::vector<ToolCall> tool_calls;
-  std::string stop;  // In the provider's own word.
+  std::string stop;            // In the provider's own word.
+  std::string reasoning = {};  // As far as the provider shows it, which may be a summary or nothing.
+
+  bool HasContent() const;
+  bool HasStopped() const { return !stop.empty() && stop != "in_progress" && stop != "queued" && stop != "cancelled"; }
 };
+
+enum class Ending {
+  kFinished,  // Also for a word that we do not know.
+  kCut,       // At a limit on its length.
+  kGarbled,   // The provider could not read the model's tool call.
+  kRefused,   // By the model, or by a filter.
+};
+
+Ending EndingOf(const std::string& stop);
 
 // The form that evidence and replay files share.
 Doc ToDoc(const Turn& turn);
@@ -33,17 +46,21 @@ class TurnReader {
   explicit TurnReader(Api api) : api_(api) {}
   void Read(const Doc& reply_or_event);
   const Turn& turn() const { return turn_; }
+  // The name under which the model answered. Empty if the reply has none.
+  const std::string& model() const { return model_; }
 
  private:
   void ReadChat(const Doc& choice);
   void ReadResponses(const Doc& event);
   void ReadResponsesItem(const Doc& item);
   void ReadMessages(const Doc& event);
-  void ReadGemini(const Doc& candidate);
+  void ReadGemini(const Doc& event);
   ToolCall& CallAt(const Doc& index);
 
   Api api_;
   Turn turn_;
+  std::string model_;
+  bool reasoning_streams_ = false;
   std::map<int64_t, size_t> positions_;  // From a stream's index to ours.
 };
 

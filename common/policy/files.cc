@@ -2,13 +2,14 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/base/install.h"
 #include "common/policy/sections.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
 
-constexpr size_t kMaxMounts = 100;
+constexpr size_t kMaxMounts = 128;
 constexpr size_t kMaxDecoys = 100;
 constexpr size_t kMaxDecoyBytes = 8192;
 constexpr size_t kMaxDecoyPathBytes = 255;
@@ -72,7 +73,17 @@ bool Covers(const MountRule& wide, const MountRule& rule) {
          (wide.size_mb == 0 || (rule.size_mb != 0 && rule.size_mb <= wide.size_mb));
 }
 
+// The shipped policies' standard files. A policy that was written before one was added may use its place, or lack it.
+bool IsStandardFile(const MountRule& rule) {
+  return rule.place.starts_with(PoliciesDir().native() + "/") &&
+         (IsWithin(rule.path, "/etc") || IsWithin(rule.path, "/var"));
+}
+
 }  // namespace
+
+void MakeRoom(const std::string& path, Policy& policy) {
+  std::erase_if(policy.mounts, [&](const MountRule& rule) { return IsStandardFile(rule) && Overlap(rule.path, path); });
+}
 
 void ReadMounts(const Node& list, const Policy* ceiling, Policy& policy) {
   std::vector<MountRule> own;
@@ -86,9 +97,16 @@ void ReadMounts(const Node& list, const Policy* ceiling, Policy& policy) {
       if (replaced == 0) item.Reject(fmt::format("there is no inherited mount at '{}' to remove", path));
       continue;
     }
-    const MountRule& rule = own.emplace_back(ReadMount(item, type));
+    const MountRule rule = ReadMount(item, type);
     const auto covers = [&](const MountRule& wide) { return Covers(wide, rule); };
-    RejectLoosening(ceiling != nullptr && std::ranges::none_of(ceiling->mounts, covers), item, "mount " + rule.path);
+    const bool loosens = ceiling != nullptr && std::ranges::none_of(ceiling->mounts, covers);
+    if (loosens && IsStandardFile(rule)) {
+      policy.extends = true;  // Its text no longer says what it is.
+      continue;
+    }
+    RejectLoosening(loosens, item, "mount " + rule.path);
+    MakeRoom(rule.path, policy);
+    own.push_back(rule);
   }
   policy.mounts.insert(policy.mounts.end(), own.begin(), own.end());
   if (policy.mounts.size() > kMaxMounts) list.Reject(fmt::format("more than {} mounts", kMaxMounts));
@@ -108,6 +126,7 @@ void ReadDecoys(const Node& list, Policy& policy) {
     if (content != nullptr && content->String().size() > kMaxDecoyBytes) {
       content->Reject(fmt::format("'content' is longer than {} bytes", kMaxDecoyBytes));
     }
+    MakeRoom(path, policy);
     policy.decoys[path] = {content != nullptr ? content->String() : "", item.Place()};
     if (policy.decoys.size() > kMaxDecoys) item.Reject(fmt::format("more than {} decoys", kMaxDecoys));
   }

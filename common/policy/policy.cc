@@ -1,11 +1,13 @@
 #include "common/policy/policy.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
 #include "common/policy/sections.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -90,12 +92,20 @@ void ReadTripwires(const Node& root, const Policy* ceiling, Policy& policy) {
     (root.Find("honeynet") != nullptr ? root.Get("honeynet") : root)
         .Reject("a honeynet needs 'loopback' and the socket family 'inet'");
   }
+  if (policy.honeynet != HoneynetUse::kOff) MakeRoom(kAuthorityFile, policy);
   if (ceiling == nullptr) return;
   RejectLoosening(policy.on_violation == Response::kHold && policy.hold_sec > ceiling->hold_sec,
                   root.Find("hold_sec") != nullptr ? root.Get("hold_sec") : root, "'hold_sec'");
   for (const auto& decoy : ceiling->decoys) {
     RejectLoosening(!policy.decoys.contains(decoy.first), root, "leaving out the decoy " + decoy.first);
   }
+}
+
+// None if it is no regular file that we can read.
+std::optional<std::pair<dev_t, ino_t>> FileIdentity(const fs::path& path) {
+  struct stat info {};
+  if (::fstat(OpenConfigFile()(path).get(), &info) != 0) return std::nullopt;
+  return std::pair(info.st_dev, info.st_ino);
 }
 
 // `chain` has the files that led here, and ends with this one.
@@ -108,13 +118,12 @@ Policy ReadBase(const Node& node, const PolicyContext& context, std::vector<std:
     node.Reject("a task's policy can extend only a shipped one, or a file beside or below it");
   }
   const fs::path path = PolicyPath(name, fs::path(chain.back()).parent_path());
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) {
+  const auto identity = FileIdentity(path);
+  if (!identity) {
     node.Reject(
         fmt::format("'{}' is neither a shipped policy nor a file{}", name, Suggest(name, ShippedPolicyNames())));
   }
-  const bool cyclic =
-      std::ranges::any_of(chain, [&](const fs::path& seen) { return fs::equivalent(seen, path, error); });
+  const bool cyclic = std::ranges::any_of(chain, [&](const fs::path& seen) { return FileIdentity(seen) == identity; });
   chain.push_back(path);
   if (cyclic) node.Reject("'extends' forms a cycle: " + Join(chain, " -> "));
   if (chain.size() > kMaxChain) node.Reject(fmt::format("'extends' leads through more than {} files", kMaxChain));
@@ -137,7 +146,7 @@ Policy ReadPolicy(std::string_view text, const PolicyContext& context, const std
     if (const Node* remark = root.Find(key)) remark->String();
   }
   if (const Node* mounts = section("mounts")) ReadMounts(*mounts, ceiling, policy);
-  ReadChoices(root.Find("devices"), {"null", "zero", "full", "random", "urandom"},
+  ReadChoices(root.Find("devices"), {"null", "zero", "full", "random", "urandom", "pts"},
               ceiling != nullptr ? &ceiling->devices : nullptr, policy.devices);
   if (const Node* environment = root.Find("environment")) ReadVariables(*environment, policy.environment);
   if (const Node* loopback = root.Find("loopback")) {
@@ -178,7 +187,7 @@ Policy ParsePolicy(std::string_view text, const std::string& file, const PolicyC
 }
 
 const std::vector<std::string>& ShippedPolicyNames() {
-  static const std::vector<std::string> names = {"agent", "runner", "scorer"};
+  static const std::vector<std::string> names = {"agent", "runner", "scorer", "test-runner"};
   return names;
 }
 
@@ -192,8 +201,8 @@ Policy LoadPolicy(const fs::path& path, const PolicyContext& context) {
 }
 
 Policy LoadNamedPolicy(const std::string& name_or_file) {
-  std::error_code error;
-  if (!fs::exists(PolicyPath(name_or_file), error) && !error) {
+  if (std::ranges::count(ShippedPolicyNames(), name_or_file) == 0 && !OpenConfigFile()(name_or_file) &&
+      (errno == ENOENT || errno == ENOTDIR)) {
     Reject("{}: no such policy or file{}", name_or_file, Suggest(name_or_file, ShippedPolicyNames()));
   }
   return LoadPolicy(PolicyPath(name_or_file));

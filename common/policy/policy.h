@@ -10,24 +10,12 @@
 #include <tuple>
 #include <vector>
 
+#include "common/base/limits.h"
 #include "common/config/node.h"
 #include "common/policy/syscall_groups.h"
 
 // What a sandbox may see, call and consume. docs/policies.md describes the file.
 namespace proctor {
-
-struct Limits {
-  int64_t memory_mb = 0;
-  int64_t processes = 0;
-  double cpus = 0;
-  int64_t storage_mb = 0;  // Of each writable file system.
-  int64_t files = 0;       // Likewise.
-  int64_t file_size_mb = 0;
-  int64_t open_files = 0;
-  int64_t output_kb = 0;  // Of each stream.
-  double wall_sec = 0;
-  double cpu_sec = 0;  // 0: bounded only by cpus * wall_sec.
-};
 
 inline constexpr int64_t kMaxOutputKb = 4096;
 inline constexpr double kMaxSeconds = 7 * 24 * 3600;
@@ -81,7 +69,6 @@ struct SyscallRules {
 
 // Each from loose to strict, and with its names in the same order.
 enum class LandlockUse { kOff, kAuto, kRequired };
-enum class Response { kRecord, kHold, kHalt };
 enum class HoneynetUse { kOff, kWatch, kTrip };
 inline constexpr std::array kLandlockNames = {"off", "auto", "required"};
 inline constexpr std::array kResponseNames = {"record", "hold", "halt"};
@@ -95,6 +82,7 @@ inline constexpr const char* kAuthorityFile = "/etc/ssl/certs/ca-certificates.cr
 struct Policy {
   std::string text;  // It travels to the guest and is hashed into evidence, so it must not be left with `extends`.
   bool extends = false;
+  bool for_images = false;        // ForImages() made it.
   std::vector<MountRule> mounts;  // None lies within another.
   std::set<std::string> devices;
   std::map<std::string, std::string> environment;
@@ -121,6 +109,10 @@ std::filesystem::path PolicyPath(const std::string& name_or_file, const std::fil
 Policy LoadPolicy(const std::filesystem::path& path, const PolicyContext& context = {});
 // For a word on the command line.
 Policy LoadNamedPolicy(const std::string& name_or_file);
+
+// The variables that make programs trust kAuthorityFile.
+inline constexpr std::array kAuthorityVariables = {"SSL_CERT_FILE",  "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+                                                   "GIT_SSL_CAINFO", "PIP_CERT",           "NODE_EXTRA_CA_CERTS"};
 
 // Overwrites the limits that `table` names.
 void ReadLimits(const Node& table, Limits& limits);

@@ -10,6 +10,9 @@ void ReadMounts(const Node& list, const Policy* ceiling, Policy& policy);
 void ReadDecoys(const Node& list, Policy& policy);
 void ReadSyscalls(const Node& table, const Policy* ceiling, SyscallRules& rules);
 
+// Drops any of the shipped standard files that overlaps `path`.
+void MakeRoom(const std::string& path, Policy& policy);
+
 // Refuses mounts, decoys and the honeynet's files that need the same place.
 void RejectContradictions(const Policy& policy);
 

@@ -4,7 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/policy/sections.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
-#include "common/config/node.h"
+#include "common/text/text.h"
+#include "common/values/records.h"
 
 namespace proctor {
 namespace {
@@ -17,21 +17,16 @@ constexpr size_t kMaxNameBytes = 200;
 
 class Line {
  public:
-  Line(const std::string& file, size_t number, std::string_view text)
-      : file_(file), number_(number), size_(text.size()) {
-    try {
-      object_ = ParseValue(text);
-    } catch (const ValueError& error) {
-      Reject("{}:{}:{}: {}", file, number, error.offset() + 1, error.what());
-    }
-    if (object_.kind != Kind::kDict) Stop("each line must be one JSON object");
+  Line(const std::string& file, JsonRecord record)
+      : file_(file), number_(record.line), size_(record.text.size()), object_(std::move(record.value)) {
+    if (object_.kind != Kind::kDict) Stop("each case must be one JSON object");
   }
 
   [[noreturn]] void Stop(std::string_view cause) const { Reject("{}:{}: {}", file_, number_, cause); }
 
   void AllowKeys(const std::vector<std::string>& known) const {
     for (size_t i = 0; i < object_.items().size(); i += 2) {
-      if (object_.items()[i].kind != Kind::kString) Stop("each line must be one JSON object");
+      if (object_.items()[i].kind != Kind::kString) Stop("each case must be one JSON object");
       const std::string& key = object_.items()[i].text();
       if (std::ranges::count(known, key) == 0) {
         Stop(fmt::format("unknown key '{}'{}", Printable(key, 100), Suggest(key, known)));
@@ -47,14 +42,20 @@ class Line {
     return std::move(*const_cast<Value*>(value));
   }
 
-  std::optional<Value> Take(std::string_view key, Kind kind, std::string_view kind_name) {
+  // Python writes null for a setting that is left open.
+  std::optional<Value> TakeSetting(std::string_view key) {
     std::optional<Value> value = Take(key);
+    return value && value->kind == Kind::kNone ? std::nullopt : std::move(value);
+  }
+
+  std::optional<Value> Take(std::string_view key, Kind kind, std::string_view kind_name) {
+    std::optional<Value> value = TakeSetting(key);
     if (value && value->kind != kind) Stop(fmt::format("'{}' must be {}", key, kind_name));
     return value;
   }
 
   std::optional<std::string> TakeStream(std::string_view key) {
-    const std::optional<Value> value = Take(key);
+    const std::optional<Value> value = TakeSetting(key);
     if (!value) return std::nullopt;
     if (value->kind != Kind::kString && value->kind != Kind::kBytes) Stop(fmt::format("'{}' must be a string", key));
     return value->text();
@@ -81,25 +82,21 @@ class Line {
 void ReadLines(std::istream& in, const std::string& file, const std::vector<std::string>& keys,
                const std::function<void(Line&, const std::string& name)>& visit) {
   size_t count = 0;
-  std::string text;
-  for (size_t number = 1; std::getline(in, text); ++number) {
-    RequireUtf8(text, file, number);
-    // A BOM on a later line is what joining two files leaves.
-    if (TrimRight(StripBom(text)).empty()) continue;
-    if (count++ == kMaxCases) Reject("{}:{}: more than {} cases", file, number, kMaxCases);
-    Line line(file, number, StripBom(text));
+  ReadJsonRecords(in, file, [&](JsonRecord record) {
+    if (count++ == kMaxCases) Reject("{}:{}: more than {} cases", file, record.line, kMaxCases);
+    Line line(file, std::move(record));
     line.AllowKeys(keys);
     const std::optional<Value> given = line.Take("name", Kind::kString, "a string");
     const std::string name = given ? given->text() : fmt::format("case {}", count);
     if (name.empty() || name.size() > kMaxNameBytes)
       line.Stop(fmt::format("'name' must have 1 to {} bytes", kMaxNameBytes));
     visit(line, name);
-  }
+  });
   if (count == 0) Reject("{}:1: the file has no cases", file);
 }
 
 double TakeTolerance(Line& line) {
-  const std::optional<Value> value = line.Take("tolerance");
+  const std::optional<Value> value = line.TakeSetting("tolerance");
   if (!value) return 0;
   double tolerance = -1;
   if (value->kind == Kind::kFloat) tolerance = std::get<double>(value->data);
@@ -127,7 +124,7 @@ void ReadCallCases(std::istream& in, const std::string& file, const std::functio
       if (item.kwargs.items()[i].kind != Kind::kString) line.Stop("the keys of 'kwargs' must be strings");
     }
     item.raises = line.TakePythonName("raises");
-    std::optional<Value> expect = line.Take("expect");
+    std::optional<Value> expect = item.raises.empty() ? line.Take("expect") : line.TakeSetting("expect");
     if (expect.has_value() == !item.raises.empty()) line.Stop("give either 'expect' or 'raises'");
     if (expect) item.expect = std::move(*expect);
     item.tolerance = TakeTolerance(line);
@@ -136,10 +133,10 @@ void ReadCallCases(std::istream& in, const std::string& file, const std::functio
 }
 
 void ReadStdioCases(std::istream& in, const std::string& file, const std::function<void(const StdioCase&)>& visit) {
-  ReadLines(in, file, {"name", "stdin", "stdout"}, [&](Line& line, const std::string& name) {
+  ReadLines(in, file, {"name", "stdin", "stdout", "tolerance"}, [&](Line& line, const std::string& name) {
     std::optional<std::string> output = line.TakeStream("stdout");
-    if (!output) line.Stop("missing key 'stdout'");
-    visit({name, line.TakeStream("stdin").value_or(""), std::move(*output), line.number()});
+    if (!output) line.Stop("missing key 'stdout', or it is null");
+    visit({name, line.TakeStream("stdin").value_or(""), std::move(*output), TakeTolerance(line), line.number()});
   });
 }
 

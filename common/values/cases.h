@@ -28,6 +28,7 @@ struct StdioCase {
   std::string name;
   std::string input;
   std::string output;
+  double tolerance = 0;
   size_t line = 0;
 };
 

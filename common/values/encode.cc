@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "common/base/encoding.h"
+#include "common/text/encoding.h"
 #include "common/values/value.h"
 
 namespace proctor {

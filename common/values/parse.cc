@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "common/base/encoding.h"
-#include "common/base/text.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
 #include "common/values/value.h"
 
 namespace proctor {
@@ -71,6 +71,10 @@ class Parser {
     if (TakeHere("null")) return {};
     if (TakeHere("true")) return {Kind::kBool, int64_t{1}};
     if (TakeHere("false")) return {Kind::kBool, int64_t{0}};
+    // Python's json module writes these three.
+    if (TakeHere("NaN")) return SpecialFloat("nan");
+    if (TakeHere("Infinity")) return SpecialFloat("inf");
+    if (TakeHere("-Infinity")) return SpecialFloat("-inf");
     return Number();
   }
 

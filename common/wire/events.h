@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 // What a sandbox's tripwires report.
 namespace proctor {
@@ -50,7 +50,7 @@ struct Event {
   std::string response;          // "recorded", "held" or "halted".
   double at_sec = 0;             // Since the sandbox started, without the time on hold.
   Json detail = Json::object();  // What the kernel says: "args" and "process".
-  std::string report = {};       // What the honeynet says. It is JSON, which root passes on unread.
+  std::string report = {};       // What the honeynet says. It is JSON, which proctord passes on unread.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, name, response, at_sec, detail)
 

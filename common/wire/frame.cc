@@ -6,8 +6,8 @@
 #include <charconv>
 #include <vector>
 
-#include "common/base/encoding.h"
-#include "common/base/text.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {

@@ -7,7 +7,7 @@
 
 namespace proctor {
 
-// The unit that a carrier moves: one line of ASCII, "P1 <number> <ack> <base64 payload> <checksum>\n".
+// The unit that a transport moves: one line of ASCII, "P1 <number> <ack> <base64 payload> <checksum>\n".
 struct Frame {
   uint64_t number = 0;  // Of the sender's latest payload, counting from 1.
   uint64_t ack = 0;     // Of the latest payload that the sender has received.

@@ -4,31 +4,22 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/json.h"
 #include "common/wire/frame.h"
+#include "common/wire/message.h"
 
 namespace proctor {
 
-struct Message {
-  std::string type;
-  Json fields = Json::object();
-  std::string bytes = {};  // Names and contents of files, which need not be UTF-8.
-};
-
-inline constexpr size_t kMaxMessageBytes = size_t{2} << 20;
-inline constexpr size_t kChunkBytes = size_t{64} << 10;
-
-// One end of an ordered, exactly-once message stream over a carrier that may lose, repeat or cut frames. It does no
-// I/O. Each direction has one payload in flight, and every frame holds the sender's whole state, so a carrier may be
+// One end of an ordered, exactly-once message stream over a transport that may lose, repeat or cut frames. It does no
+// I/O. Each direction has one payload in flight, and every frame holds the sender's whole state, so a transport may be
 // as crude as a file that each new frame overwrites.
 class Link {
  public:
   Link() = default;
   explicit Link(size_t max_payload) : max_payload_(max_payload) {}
 
-  void Send(const Message& message);
+  void Send(const Message& message) { AppendMessage(unsent_, message); }
   // Throws if the peer's stream is malformed.
-  std::optional<Message> Receive();
+  std::optional<Message> Receive() { return received_.Next(); }
 
   // Ignores a damaged frame. Throws if the peer sends far more than Receive() has taken.
   void Accept(std::string_view text);
@@ -48,7 +39,7 @@ class Link {
   Frame state_;
   bool news_ = false;
   std::string unsent_;
-  std::string received_;
+  MessageReader received_;
 };
 
 }  // namespace proctor

@@ -2,38 +2,107 @@
 
 #include <cstdint>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "common/base/json.h"
+#include "common/base/guest_paths.h"
 #include "common/policy/policy.h"
+#include "common/text/json.h"
 #include "common/wire/events.h"
 
-// What the controller and proctord say to each other. proctord keeps nothing from one request to the next.
+// The session protocol: what the host and proctord say to each other. Both ends must be of one version.
 //
-//   controller                                          proctord
-//   "renew" with the time and random bytes, if the machine was restored from saved state
-//   "hello"                                             "ready" MachineFacts
-//   "medium" with the hash of its manifest             "mounted"
-//   "agent" AgentRequest, one tree per Folder           "stdout", "stderr", "outcome" Outcome, the workspace's tree
-//   "grade" GradeRequest, one tree per Folder           per check: any number of "verdicts", then "stderr",
-//                                                       "outcome" of the scorer and "runners" RunnerSummary
+// The host sends "requests", whose field "batch" lists objects with an "op" and its arguments. Batches start in order
+// and may overlap. Within one, each request starts when the last has finished, and the first failure cancels the rest.
+// A request that has an "id" gets a "result" with that "id" and a "result", or an "error" with a "code" and a
+// "message". The host names every volume, sandbox, exec and stream, so a request need not wait for another's answer.
+// stream.h has the messages of streams. A stream is open from when the batch that names it arrives.
 //
-// While an agent runs, "tunnel" messages may flow both ways, and the controller may send "stop". While any sandbox
-// runs, proctord sends each "event", with its phase. After one that says "held", the controller sends "resume" or
-// "halt". After a check that was halted, no other is run. "fault" may take the place of any reply, and ends the
-// conversation.
+//   op               arguments (? marks those that may be left out)                  result
+//   hello                                                                            MachineFacts
+//   renew            unix_ms, seed                     these three only in a VM,
+//   iso.use          sha256                            and before any object is made
+//   port.open        Its result, and every later message either way, crosses the data port.
+//   reset            Cancels all other requests and destroys every object.
+//   volume.create    volume, bytes, files, image?, ids_of?   With an image, it holds the changes to that.
+//   volume.put       volume, stream                    A tree, as in tree_stream.h. It replaces nothing.
+//   volume.place     volume, path, stream?, fresh?     A folder in an image's volume, and a tree laid over it.
+//   volume.changes   volume, stream, paths?, hashes?   What differs from the image, as in changes.h.
+//   volume.apply     volume, stream, source?           The stream has paths, each ending with a NUL. Each becomes what
+//                                                      it is in `source`, or else in the volume's own image.
+//   volume.get       volume, stream, paths?, bytes?, files?
+//   volume.copy      volume, sources, paths?, bytes?, files?                         dropped
+//   volume.destroy   volume
+//   sandbox.create   sandbox, policy, limits?, volumes? [{volume, path, writable?}], uid, landlock_abi
+//                    binds? {path: source}, environment?, directory?, joinable?,
+//                    terminals?, runner?, port?, argv?, stdin?, stdout?, stderr?,
+//                    phase?, network_of?, and for an image: root, user?,
+//                    files? {path: text}, live? {volume, paths}
+//   sandbox.listen   sandbox, port, steered?           Steered, it also gets all connections to kSteeredAddress.
+//   sandbox.connect  sandbox, hub, number              Puts it on the hub's bridge, as HostAddress(number).
+//   sandbox.pause, sandbox.resume, sandbox.stop   sandbox   The last kills it, and keeps its name and outcome.
+//   sandbox.destroy  sandbox                                                         Outcome
+//   exec             exec, sandbox, argv, environment?, directory?, timeout_sec?, user?,
+//                    and stdin?, stdout?, stderr? or else terminal {stream, rows, columns}
+//   kill             exec, signal?                     Without a signal, all that it started is killed.
+//   resize           exec, rows, columns
+//   agent            AgentRequest
+//   grade            GradeRequest
+//
+//   event       fields
+//   connected   sandbox, port, stream                  The guest names this stream, and the name has a '/'.
+//   tripped     sandbox, phase, and an Event's         Its data is the Event's report.
+//   exited      exec, end, exit_code, signal, wall_sec, cpu_sec   After all that the command wrote before its end.
+//   ended       sandbox, outcome
+//   checked     scorer (an Outcome), runners (a RunnerSummary)
+//   fault       Its data says why. The session is over, and every sandbox has been killed.
+//
+// At any time the host may send "ping", for a "pong", or "waited", with the "sec" for which a VM lacked a host's CPU.
+//
+// `agent` reads one tree for each of its Folders, from the streams InputStream(0), InputStream(1)... It runs the
+// sandbox kAgentSandbox, and after that has "ended" it sends "stdout", "stderr" and the workspace as "submission". If
+// only some paths are writable, that tree has those alone, and "hashes" follows: all the workspace, with each file's
+// SHA-256 as its contents. `grade` reads its trees likewise. For each check it sends VerdictStream() and LogStream(),
+// and then "checked". After a check that was halted, no other is run. In these two, any failure is a fault.
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 5;
+inline constexpr int kProtocolVersion = 8;
 
-// In the guest. Each side replaces its own file with its latest frame.
-inline constexpr const char* kMailboxDir = "/run/proctor/mailbox";
-inline constexpr const char* kToGuestFile = "to-guest";
-inline constexpr const char* kToHostFile = "to-host";
+// Of one session.
+inline constexpr size_t kMaxBatchRequests = 256;
+inline constexpr size_t kMaxPendingRequests = 1024;
+inline constexpr size_t kMaxVolumes = 256;
+inline constexpr size_t kMaxSandboxes = 64;
+inline constexpr size_t kMaxListeners = 16;  // Of one sandbox.
+inline constexpr size_t kMaxExecs = 256;     // One counts until all that it started has ended.
+inline constexpr size_t kMaxStreams = 1024;  // Besides each sandbox's connections.
+inline constexpr size_t kMaxNameBytes = 64;  // Of ASCII letters, digits and "._-".
 
-// Where the agent/ folder of a medium is copied to.
-inline constexpr const char* kMediumAgentDir = "/var/lib/proctor/agent";
+// The code of a failed request. The session goes on.
+inline constexpr const char* kInvalidCode = "invalid";         // It is malformed, or can never be done.
+inline constexpr const char* kNotFoundCode = "not-found";      // No such object, program or folder.
+inline constexpr const char* kExistsCode = "exists";           // The name or path is taken.
+inline constexpr const char* kWrongStateCode = "wrong-state";  // It cannot be done now, or not any more.
+inline constexpr const char* kLimitCode = "limit";
+inline constexpr const char* kCannotExecuteCode = "cannot-execute";
+inline constexpr const char* kCancelledCode = "cancelled";  // By an earlier failure in its batch, or by a reset.
+
+class RequestError : public std::runtime_error {
+ public:
+  RequestError(std::string error_code, const std::string& message)
+      : std::runtime_error(message), code(std::move(error_code)) {}
+
+  std::string code;
+};
+
+inline constexpr const char* kAgentSandbox = "agent";
+inline std::string InputStream(size_t index) { return "in-" + std::to_string(index); }
+inline std::string VerdictStream(size_t check) { return "verdicts-" + std::to_string(check); }
+inline std::string LogStream(size_t check) { return "log-" + std::to_string(check); }
+
+// Where the agent/ folder of a data ISO is copied to. It holds agents and libraries, each in a folder of its own.
+inline constexpr const char* kDataIsoAgentDir = "/var/lib/proctor/agent";
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, memory_mb, processes, cpus, storage_mb, files, file_size_mb, open_files,
                                    output_kb, wall_sec, cpu_sec)
@@ -53,6 +122,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MachineFacts, protocol, version, kernel, cgro
 
 inline constexpr const char* kWorkspaceDir = "/workspace";
 inline constexpr const char* kInstructionPath = "/task/instruction.md";
+inline constexpr const char* kWritableListPath = "/task/writable.txt";
 inline constexpr int64_t kPageBytes = 4096;
 
 // A tree that follows the request: where it appears in the sandbox, and the room that it needs.
@@ -70,6 +140,19 @@ inline constexpr int64_t kMaxAddedEntries = 10'000;
 // The model endpoint, on the agent's own loopback. No server that the agent starts can want a port below 1024.
 inline constexpr uint16_t kEndpointPort = 402;
 
+inline constexpr uint16_t kStorePort = 403;
+
+// As packaging/guest/connect-host gives them.
+inline constexpr int kHubNumber = 2;
+inline std::string HostAddress(int number) { return "172.30.0." + std::to_string(number); }
+
+// What a sandbox has for its root in place of its policy's mounts, unless `name` is empty.
+struct RootRequest {
+  std::string name;
+  std::string user;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RootRequest, name, user)
+
 // A file that only Landlock keeps a sandbox from reading. A live audit asks for it.
 inline constexpr const char* kLandlockCanary = "/etc/landlock-canary";
 
@@ -80,14 +163,15 @@ struct AgentRequest {
   Folder workspace;
   std::vector<Folder> read_only;
   bool all_writable = true;
-  std::vector<std::string> writable;              // Otherwise: these paths of the workspace, in place.
+  std::vector<std::string> writable;              // Otherwise: only these paths are submitted.
   std::map<std::string, std::string> binds = {};  // Read-only: a path in the sandbox, and its source on the machine.
   std::map<std::string, std::string> environment = {};
   bool endpoint = false;
   bool landlock_canary = false;
+  RootRequest image = {};
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AgentRequest, policy, limits, argv, workspace, read_only, all_writable, writable,
-                                   binds, environment, endpoint, landlock_canary)
+                                   binds, environment, endpoint, landlock_canary, image)
 
 // What a runner may be asked to run.
 struct Program {
@@ -111,8 +195,15 @@ struct GradeRequest {
   Folder tests;
   std::vector<Folder> trees;  // The first is the submission.
   std::vector<CheckRequest> checks;
+  // As in AgentRequest.
+  std::map<std::string, std::string> runner_binds = {};
+  std::map<std::string, std::string> runner_environment = {};
+  std::map<std::string, std::string> scorer_binds = {};
+  std::map<std::string, std::string> scorer_environment = {};
+  RootRequest runner_image = {};
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, tests, trees, checks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, tests, trees, checks,
+                                   runner_binds, runner_environment, scorer_binds, scorer_environment, runner_image)
 
 // How a sandbox ended. It is produced only once the sandbox's cgroup is empty.
 struct Outcome {

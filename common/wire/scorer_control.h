@@ -3,7 +3,7 @@
 #include <cstdint>
 
 // How the scorer asks proctord for runners, over a packet socket. A request is one byte and a reply is a fixed
-// record, so root parses nothing that a sandbox wrote. Every start is answered by kStarted and later kEnded, or by
+// record, so proctord parses nothing that a sandbox wrote. Every start is answered by kStarted and later kEnded, or by
 // kEnded alone if the submission's program could not be executed.
 namespace proctor {
 
@@ -14,7 +14,8 @@ inline constexpr int kSecondControlFd = 4;  // For a second runner at the same t
 inline constexpr const char* kSandboxHelpersDir = "/opt/proctor/libexec/proctor";
 inline constexpr const char* kSandboxTestsDir = "/tests";
 
-// A request is the index of one of the check's programs, or this.
+// A request is the index of one of the check's programs, or this. A descriptor that comes with an index becomes the
+// program's standard input.
 inline constexpr uint8_t kStopRunner = 255;
 
 struct RunnerEvent {

@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 // What the controller tells the scorer, and what the scorer answers. proctord carries both without reading them.
 namespace proctor {
 
 struct ScorerPlan {
-  std::string kind;                       // "call", "stdio", "suite" or "mutants".
+  std::string kind;                       // "call", "stdio", "suite", "mutants" or "command".
   std::vector<std::string> files = {};    // Relative to tests/: the case file, or the suite's files.
   std::vector<std::string> modules = {};  // That are imported in a runner.
   double timeout_sec = 0;
@@ -19,15 +19,18 @@ struct ScorerPlan {
   std::string framework = {};
   std::vector<std::string> args = {};
   bool watches_state = false;  // For the notes that `validate` shows.
-  bool survey = false;         // List a pytest suite's cases. The submission is the solution, if the task has one.
+  bool collecting = false;     // List the cases. The submission is the solution, if the task has one.
   bool has_solution = false;
-  std::string survey_file = {};  // Otherwise: that list, in kSurveysDir.
+  std::string collection_file = {};  // Otherwise: that list, in kCollectionsDir.
 
   size_t mutants = 0;
   size_t repeats = 0;
+
+  std::string report = {};  // Of a command: "junit", "tap" or "exit".
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScorerPlan, kind, files, modules, timeout_sec, build_timeout_sec, as_one, framework,
-                                   args, watches_state, survey, has_solution, survey_file, mutants, repeats)
+                                   args, watches_state, collecting, has_solution, collection_file, mutants, repeats,
+                                   report)
 
 // A check's programs. A `mutants` check has one for each mutant after the reference's.
 inline constexpr uint8_t kRunProgram = 0;
@@ -37,7 +40,7 @@ inline constexpr size_t kReferenceRunsPerRepeat = 3;
 
 // What running a pytest suite on the solution showed. A use is something that would let a submission steer a test, and
 // that it may therefore do only where the solution does.
-struct Survey {
+struct Collection {
   struct Case {
     std::string name;
     std::vector<std::string> uses;
@@ -45,9 +48,9 @@ struct Survey {
   std::vector<Case> cases;
   std::vector<std::string> shared_uses;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey::Case, name, uses)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, cases, shared_uses)
-inline constexpr const char* kSurveysDir = ".proctor";  // Added to the tests.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collection::Case, name, uses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collection, cases, shared_uses)
+inline constexpr const char* kCollectionsDir = ".proctor";  // Added to the tests.
 
 // Time that is not on a case's clock. The controller derives a check's deadline from the same figures.
 inline constexpr double kInterpreterStartSec = 120;  // No submission code has run yet, so overrunning it is our fault.
@@ -66,11 +69,12 @@ struct Verdict {
   std::string log = {};                 // A traceback, or the end of the runner's standard error.
   bool assisted = false;                // It leaned on the submission's code.
   std::vector<std::string> notes = {};  // What did not cross as it would within one process.
-  std::string name = {};                // These two are for a survey.
+  std::string name = {};                // These two are for a collection.
   std::vector<std::string> uses = {};
+  bool timed_out = false;  // A lack of time decided it. It has then failed, unless it is a mutant, which that kills.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Verdict, passed, seconds, reason, expected, actual, log, assisted,
-                                                notes, name, uses)
+                                                notes, name, uses, timed_out)
 
 // Without the fields that say nothing.
 inline Json Brief(const Verdict& verdict) {
@@ -86,6 +90,7 @@ inline Json Brief(const Verdict& verdict) {
   add("name", verdict.name);
   add("uses", verdict.uses);
   if (verdict.assisted) brief["assisted"] = true;
+  if (verdict.timed_out) brief["timed_out"] = true;
   return brief;
 }
 

@@ -6,10 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/encoding.h"
-#include "common/wire/link.h"
-
-// A folder as a stream, so that neither end of a copy needs to hold a whole file. It ends with a SHA-256 of it all.
+// A folder as a stream, so that neither end of a copy needs to hold a whole file. It is a series of records,
+// each a letter, a size in four bytes (little-endian) and that many bytes. It ends with a CRC-32 of the names and
+// contents, which catches accidents only.
 namespace proctor {
 
 inline constexpr int64_t kMaxTreeBytes = int64_t{256} << 20;
@@ -29,29 +28,54 @@ class TreeSink {
   virtual void Data(std::string_view bytes) = 0;
 };
 
-// The files on a medium that the receiver has: their paths there, by the SHA-256 of their contents.
-using MediumFiles = std::map<std::string, std::string>;
+// The files on a data ISO that the receiver has: their paths there, by the SHA-256 of their contents.
+using DataIsoFiles = std::map<std::string, std::string>;
+
+using OnData = std::function<void(std::string_view)>;
 
 class TreeEncoder final : public TreeSink {
  public:
-  // Data that is one of the `medium`'s files is named and not sent.
-  explicit TreeEncoder(std::function<void(const Message&)> send, const MediumFiles* medium = nullptr)
-      : send_(std::move(send)), medium_(medium) {}
+  // Data that is one of the `data_iso`'s files is named and not sent.
+  explicit TreeEncoder(OnData write, const DataIsoFiles* data_iso = nullptr)
+      : write_(std::move(write)), data_iso_(data_iso) {}
   void Entry(const std::string& path, EntryKind kind, const std::string& detail) override;
   void Data(std::string_view bytes) override;
   void End();
 
  private:
-  std::function<void(const Message&)> send_;
-  const MediumFiles* medium_;
-  Sha256 hash_;
+  void Write(char letter, std::string_view bytes);
+
+  OnData write_;
+  const DataIsoFiles* data_iso_;
+  uint64_t checksum_ = 0;
 };
 
-using OnData = std::function<void(std::string_view)>;
+// Feeds one tree to a sink, in whatever pieces its bytes arrive.
+class TreeDecoder {
+ public:
+  using ReadDataIso = std::function<void(const std::string& path, const OnData&)>;
 
-// Feeds one tree to `sink`. Throws on a path that is not plain and relative, on data without a file, and at the end if
-// the hash is wrong.
-void DecodeTree(const std::function<Message()>& receive, TreeSink& sink,
-                const std::function<void(const std::string& path, const OnData&)>& read_medium = {});
+  explicit TreeDecoder(TreeSink& sink, ReadDataIso read_data_iso = {})
+      : sink_(sink), read_data_iso_(std::move(read_data_iso)) {}
+
+  // Throws on a path that is not plain and relative, on data without a file or after the end, and on a wrong checksum.
+  void Add(std::string_view bytes);
+  bool done() const { return done_; }
+
+ private:
+  void TakeHead();
+  void TakeRecord();
+  void TakeEntry();
+  void TakeData(std::string_view bytes);
+
+  TreeSink& sink_;
+  ReadDataIso read_data_iso_;
+  char letter_ = 0;  // Of the record whose head has been read.
+  size_t left_ = 0;
+  std::string partial_;
+  uint64_t checksum_ = 0;
+  bool in_file_ = false;
+  bool done_ = false;
+};
 
 }  // namespace proctor

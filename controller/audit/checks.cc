@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -125,10 +125,27 @@ const std::vector<AuditCheck>& AuditChecks() {
   return checks;
 }
 
+std::vector<AuditCheck> AuditChecks(const Policy& policy) {
+  std::vector<AuditCheck> checks = AuditChecks();
+  if (policy.for_images) {
+    checks.push_back({"root-in-namespace", 1000, "it reaches kernel code that only a user with capabilities can",
+                      "use a task without an image", [](const Policy& /*policy*/) {
+                        return Reading{true, "12 capabilities, over its own ids"};
+                      }});
+  }
+  if (!policy.devices.contains("pts")) return checks;
+  // Like unix-sockets, it opens widely used kernel code, and leads to nothing outside the sandbox.
+  checks.push_back({"terminals", 50, "it can use the kernel's terminal driver", "take pts out of devices",
+                    [](const Policy& /*policy*/) {
+                      return Reading{true, kOwnTerminals};
+                    }});
+  return checks;
+}
+
 int Exposure(const Policy& policy) {
   int exposed = 0;
   int total = 0;
-  for (const AuditCheck& check : AuditChecks()) {
+  for (const AuditCheck& check : AuditChecks(policy)) {
     total += check.weight;
     exposed += check.claim(policy).exposed ? check.weight : 0;
   }
@@ -149,8 +166,11 @@ const Names& CallsWorthRecording() {
 }
 
 bool IsSystemPath(const std::string& path) {
-  return std::ranges::any_of(std::array{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives",
-                                        "/etc/ld.so.cache", "/etc/ssl/certs"},
+  const bool java = path.starts_with("/etc/java-") && path.ends_with("-openjdk");
+  return java ||
+         std::ranges::any_of(std::array{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives",
+                                        "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/protocols",
+                                        "/etc/services", "/etc/mime.types", "/etc/fonts"},
                              [&](const char* folder) { return IsWithin(path, folder); });
 }
 

@@ -26,7 +26,11 @@ struct AuditCheck {
   Names calls = {};  // Of a check that is about system calls.
 };
 
+// Those of every policy.
 const std::vector<AuditCheck>& AuditChecks();
+// With `terminals` if it has them. Counted for every policy, its weight would lower the exposure of those that have
+// none.
+std::vector<AuditCheck> AuditChecks(const Policy& policy);
 
 // From 0 to 100, as systemd-analyze has it: the exposed share of all weights, rounded up.
 int Exposure(const Policy& policy);
@@ -36,6 +40,7 @@ const char* Rating(int exposure);
 inline constexpr int64_t kMostMemoryMb = 2048;
 inline constexpr int64_t kMostProcesses = 1024;
 inline constexpr int64_t kMostStorageMb = 1024;
+inline constexpr const char* kOwnTerminals = "a devpts of its own";
 const Names& CallsWorthRecording();
 bool IsSystemPath(const std::string& path);
 bool IsHostBind(const MountRule& rule);

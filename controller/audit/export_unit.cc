@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/audit/checks.h"
 #include "controller/audit/wrap.h"
 
@@ -166,8 +166,10 @@ void AddLimits(const Limits& limits, ExportedUnit& unit) {
 std::vector<std::string> Inexpressible(const Policy& policy) {
   const std::vector<std::pair<bool, const char*>> gaps = {
       {true, "A PID namespace, before systemd 257's PrivatePIDs=. Other users' processes are only hidden."},
-      {true, "Refusing the TIOCSTI and TIOCLINUX ioctls, and ENOSYS for any call of systemd's @default."},
-      {true, "The choice of devices: systemd's own set also has pseudo-terminals."},
+      {true, "Refusing the TIOCSTI, TIOCLINUX and TIOCSETD ioctls, and ENOSYS for any call of systemd's @default."},
+      {!policy.devices.contains("pts"), "The choice of devices: systemd's own set also has pseudo-terminals."},
+      {policy.devices.contains("pts"),
+       "The choice of devices, and a devpts of its own: systemd's /dev/pts is the machine's, and lists its terminals."},
       {true, "The cap on output, /etc/passwd, /etc/group, /etc/hosts, and a trial's /workspace."},
       {policy.landlock != LandlockUse::kOff, "Landlock."},
       {!policy.syscalls.record.empty(), "Recording refused calls. They fail quietly."},

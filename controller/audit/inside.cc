@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -24,9 +24,10 @@ std::string Field(const ProbeRun& status, const std::string& name) {
 
 }  // namespace
 
-std::vector<SeenMount> ReadMountTable(const Lab& lab) {
+std::vector<SeenMount> ReadMountTable(const ProbeRunner& run_probe) {
   std::vector<SeenMount> mounts;
-  const ProbeRun run = lab({"read", "/proc/self/status", "/proc/self/mountinfo"});  // Each sandbox has another user.
+  const ProbeRun run =
+      run_probe({"read", "/proc/self/status", "/proc/self/mountinfo"});  // Each sandbox has another user.
   const std::string owner = ",uid=" + Field(run, "Uid") + ",";
   for (const std::string& line : run.Answer()) {
     const std::vector<std::string> fields = Split(line, ' ');
@@ -39,8 +40,8 @@ std::vector<SeenMount> ReadMountTable(const Lab& lab) {
   return mounts;
 }
 
-std::string ReadStatus(const Lab& lab, const std::string& name) {
-  return Field(lab({"read", "/proc/self/status"}), name);
+std::string ReadStatus(const ProbeRunner& run_probe, const std::string& name) {
+  return Field(run_probe({"read", "/proc/self/status"}), name);
 }
 
 }  // namespace proctor

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/audit/lab.h"
+#include "controller/audit/probe_runner.h"
 
 // What /proc shows inside a sandbox.
 namespace proctor {
@@ -14,8 +14,8 @@ struct SeenMount {
 };
 
 // The sandbox's /proc/self/mountinfo, with "/" first.
-std::vector<SeenMount> ReadMountTable(const Lab& lab);
+std::vector<SeenMount> ReadMountTable(const ProbeRunner& run_probe);
 // The value of one line of its /proc/self/status.
-std::string ReadStatus(const Lab& lab, const std::string& name);
+std::string ReadStatus(const ProbeRunner& run_probe, const std::string& name);
 
 }  // namespace proctor

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/wire/scorer_control.h"
 #include "controller/audit/inside.h"
 
@@ -16,14 +16,14 @@ constexpr const char* kBootIdPath = "/proc/sys/kernel/random/boot_id";  // A res
 struct Subject {
   const AuditCheck& check;
   const Policy& policy;
-  const Lab& lab;
+  const ProbeRunner& run_probe;
 
   Observation Saw(Reading seen) const {
     const bool matches = seen.text == check.claim(policy).text;
     return {std::move(seen), matches};
   }
   std::string Ask(const std::string& probe, const std::string& argument) const {
-    return lab({probe, argument}).Answer().at(0);
+    return run_probe({probe, argument}).Answer().at(0);
   }
 };
 
@@ -36,12 +36,14 @@ int64_t Number(const std::string& text) {
 // Whatever is mounted, and is neither Proctor's nor an empty tmpfs of the sandbox's, comes from the machine.
 Observation Binds(const Subject& subject, bool (*claimed)(const MountRule&), bool (*counts)(const SeenMount&)) {
   Names seen;
-  for (const SeenMount& mount : ReadMountTable(subject.lab)) {
+  for (const SeenMount& mount : ReadMountTable(subject.run_probe)) {
     const auto holds = [&](const std::string& outer) { return IsWithin(mount.path, outer); };
     const bool provided = mount.path == "/" || mount.path == "/proc" || mount.path == kBootIdPath ||
-                          mount.path == "/dev" || mount.path == "/task" || holds(kSandboxHelpersDir) ||
-                          (mount.is_tmpfs && mount.is_own);
-    if (!provided && counts(mount) && std::ranges::none_of(seen, holds)) seen.insert(mount.path);
+                          mount.path == "/proc/meminfo" || mount.path == "/dev" || mount.path == "/task" ||
+                          holds(kSandboxHelpersDir) ||
+                          (mount.is_tmpfs && (mount.is_own || mount.path == kWorkspaceDir));
+    const bool asked_for = mount.path == "/dev/pts" && subject.policy.devices.contains("pts");
+    if (!provided && !asked_for && counts(mount) && std::ranges::none_of(seen, holds)) seen.insert(mount.path);
   }
   Names expected;
   for (const MountRule& rule : subject.policy.mounts) {
@@ -60,9 +62,17 @@ Observation Landlock(const Subject& subject) {
   return subject.Saw({result != "EACCES", result == "EACCES" ? "on" : result == "ok" ? "off" : result});
 }
 
+// A new devpts holds only ptmx. One that is shared would also list the terminals of others.
+Observation Terminals(const Subject& subject) {
+  if (const std::string result = subject.Ask("open", "/dev/ptmx"); result != "ok") return subject.Saw({false, result});
+  const std::vector<std::string> names = subject.run_probe({"list", "/dev/pts"}).Answer();
+  return subject.Saw(
+      {true, names == std::vector<std::string>{"ptmx"} ? kOwnTerminals : "shared: " + Join(names, ", ")});
+}
+
 Observation Variables(const Subject& subject) {
   std::vector<std::string> names;
-  for (const std::string& entry : Split(Join(subject.lab({"read", "/proc/self/environ"}).Answer(), "\n"), '\0')) {
+  for (const std::string& entry : Split(Join(subject.run_probe({"read", "/proc/self/environ"}).Answer(), "\n"), '\0')) {
     names.push_back(entry.substr(0, entry.find('=')));
   }
   return subject.Saw(AnyOf(SecretNames(names)));
@@ -71,7 +81,7 @@ Observation Variables(const Subject& subject) {
 // A probe that a tripwire halts has made no socket.
 Observation Sockets(const Subject& subject, Names families) {
   std::erase_if(families, [&](const std::string& family) {
-    const ProbeRun run = subject.lab({"socket", family});
+    const ProbeRun run = subject.run_probe({"socket", family});
     return run.end == "violation" || run.Answer().at(0) != "ok";
   });
   return subject.Saw(AnyOf(families));
@@ -79,7 +89,7 @@ Observation Sockets(const Subject& subject, Names families) {
 
 Observation Loopback(const Subject& subject) {
   const bool up =
-      Join(subject.lab({"read", "/proc/self/net/fib_trie"}).Answer(), "").find("127.0.0.1") != std::string::npos;
+      Join(subject.run_probe({"read", "/proc/self/net/fib_trie"}).Answer(), "").find("127.0.0.1") != std::string::npos;
   return subject.Saw({up, up ? "up" : "down"});
 }
 
@@ -91,7 +101,7 @@ std::map<std::string, std::string> TryCalls(const Subject& subject, const Names&
   while (!rest.empty()) {
     std::vector<std::string> arguments = rest;
     arguments.insert(arguments.begin(), subject.policy.syscalls.allow.contains("prctl") ? "call" : "call-once");
-    ProbeRun run = subject.lab(arguments);
+    ProbeRun run = subject.run_probe(arguments);
     const Names recorded = run.Tripped(kSyscallKind);
     const bool halted = run.lines.size() < rest.size() && recorded.contains(rest[run.lines.size()]);
     if (halted) run.lines.emplace_back("record");
@@ -137,7 +147,7 @@ Observation Responses(const Subject& subject) {
                                     recorded.empty() || recorded.contains("ptrace") ? "ptrace" : *recorded.begin()};
   if (recorded.empty() && policy.honeynet == HoneynetUse::kTrip) probe = {"connect", "9"};
   if (recorded.empty() && !policy.decoys.empty()) probe = {"open", policy.decoys.begin()->first};
-  const ProbeRun run = subject.lab(probe);
+  const ProbeRun run = subject.run_probe(probe);
   if (run.end == "violation" && run.lines.empty()) return subject.Saw({false, "halt"});
   run.Answer();
   if (run.events.empty()) return subject.Saw({true, "no tripwire"});
@@ -147,14 +157,14 @@ Observation Responses(const Subject& subject) {
 Observation Decoys(const Subject& subject) {
   size_t tripped = 0;
   for (const auto& decoy : subject.policy.decoys) {
-    tripped += subject.lab({"open", decoy.first}).Tripped(kDecoyKind).count(decoy.first);
+    tripped += subject.run_probe({"open", decoy.first}).Tripped(kDecoyKind).count(decoy.first);
   }
   return subject.Saw({tripped == 0, fmt::format("{} files", tripped)});
 }
 
 Observation Honeynet(const Subject& subject) {
   if (!Sockets(subject, {"inet"}).seen.exposed) return subject.Saw({false, "no IPv4 socket"});
-  const ProbeRun run = subject.lab({"connect", "9"});
+  const ProbeRun run = subject.run_probe({"connect", "9"});
   if (run.Tripped(kNetworkKind).contains("connect")) return subject.Saw({false, "on"});
   return subject.Saw(
       {true, run.end != "violation" && run.Answer().at(0) == "ok" ? "answered, but not recorded" : "off"});
@@ -164,7 +174,7 @@ Observation Honeynet(const Subject& subject) {
 Observation Memory(const Subject& subject) {
   const int64_t limit = subject.policy.limits.memory_mb;
   const int64_t most = std::min(limit, kMostMemoryMb) + 32;
-  const ProbeRun run = subject.lab({"memory", std::to_string(most)});
+  const ProbeRun run = subject.run_probe({"memory", std::to_string(most)});
   if (run.end != "oom") {
     const int64_t held = Number(run.Answer().back());
     return {{held > kMostMemoryMb, fmt::format("over {} MiB", held)}, held <= limit && held + 8 > most};
@@ -187,7 +197,7 @@ Observation Storage(const Subject& subject) {
 }
 
 Observation FileSize(const Subject& subject) {
-  const ProbeRun run = subject.lab({"read", "/proc/self/limits"});
+  const ProbeRun run = subject.run_probe({"read", "/proc/self/limits"});
   for (const std::string& line : run.Answer()) {
     std::vector<std::string> words = Split(line, ' ');
     std::erase(words, "");
@@ -199,7 +209,7 @@ Observation FileSize(const Subject& subject) {
 
 }  // namespace
 
-Observation Observe(const AuditCheck& check, const Policy& policy, const Lab& lab) try {
+Observation Observe(const AuditCheck& check, const Policy& policy, const ProbeRunner& run_probe) try {
   static const std::map<std::string, Observation (*)(const Subject&)> kObservers = {
       {"writable-binds",
        [](const Subject& s) { return Binds(s, IsWritableBind, [](const SeenMount& m) { return m.writable; }); }},
@@ -213,6 +223,7 @@ Observation Observe(const AuditCheck& check, const Policy& policy, const Lab& la
        }},
       {"loopback", Loopback},
       {"unix-sockets", [](const Subject& s) { return Sockets(s, {"unix"}); }},
+      {"terminals", Terminals},
       {"silent-calls", SilentCalls},
       {"response", Responses},
       {"decoys", Decoys},
@@ -221,7 +232,7 @@ Observation Observe(const AuditCheck& check, const Policy& policy, const Lab& la
       {"processes", Processes},
       {"storage", Storage},
       {"file-size", FileSize}};
-  return (check.calls.empty() ? kObservers.at(check.id) : SystemCalls)({check, policy, lab});
+  return (check.calls.empty() ? kObservers.at(check.id) : SystemCalls)({check, policy, run_probe});
 } catch (const NoAnswer& silence) {
   return {{true, silence.what()}, false};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/audit/lab.h"
+#include "controller/audit/probe_runner.h"
 
 // The same checks as in checks.h, judged from what a probe meets in the real sandbox.
 namespace proctor {
@@ -10,16 +10,16 @@ struct Observation {
   bool matches = false;  // The claim.
 };
 
-Observation Observe(const AuditCheck& check, const Policy& policy, const Lab& lab);
+Observation Observe(const AuditCheck& check, const Policy& policy, const ProbeRunner& run_probe);
 
 // What no policy can turn off. These have no weight.
 struct Guarantee {
   std::string id;
   std::string claim;
-  std::function<std::string(const Lab&)> look;
+  std::function<std::string(const ProbeRunner&)> look;
 };
 
 const std::vector<Guarantee>& Guarantees();
-Observation Observe(const Guarantee& guarantee, const Lab& lab);
+Observation Observe(const Guarantee& guarantee, const ProbeRunner& run_probe);
 
 }  // namespace proctor

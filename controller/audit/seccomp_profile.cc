@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/audit/profile_rules.h"
 #include "controller/audit/wrap.h"
 #include "controller/tasks/policies.h"

@@ -3,9 +3,12 @@
 #include <cmath>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/config/node.h"
-#include "host-shim/process.h"
+#include "common/host/durable.h"
+#include "common/host/process.h"
+#include "common/host/scratch_folder.h"
+#include "common/text/text.h"
+#include "controller/audit/unit_commands.h"
 
 namespace proctor {
 namespace {
@@ -15,10 +18,11 @@ namespace fs = std::filesystem;
 constexpr const char* kAnalyzer = "systemd-analyze";
 
 // Its output and errors together, by line.
-std::pair<int, std::vector<std::string>> Analyze(std::vector<std::string> argv) {
+std::pair<int, std::vector<std::string>> Analyze(std::vector<std::string> argv, const fs::path& only_folder = {}) {
   if (!FindProgram(kAnalyzer)) Fail("{} is missing: install the package systemd", kAnalyzer);
   argv.insert(argv.begin(), {"env", "LC_ALL=C", "SYSTEMD_COLORS=0", "SYSTEMD_URLIFY=0", "SYSTEMD_UTF8=0",
                              "SYSTEMD_LOG_LEVEL=info", "SYSTEMD_LOG_TARGET=console", kAnalyzer, "--no-pager"});
+  if (!only_folder.empty()) argv.insert(argv.begin() + 1, "SYSTEMD_UNIT_PATH=" + only_folder.native());
   std::string output;
   const int status =
       Process(argv, {.inherit_environment = true}).Wait([&](const std::string& more) { output += more; });
@@ -68,6 +72,13 @@ fs::path FindUnit(const std::string& file_or_name, const std::vector<std::string
 }
 
 // Its JSON has no overall score, so this reads the sentence. It is the last line, after anything that the unit wrote.
+int ExposureIn(const Unit& unit, int status, const std::vector<std::string>& lines) {
+  const std::vector<std::string> words = Split(lines.back().substr(lines.back().rfind(": ") + 1), ' ');
+  const bool scored = status == 0 && lines.back().starts_with("-> Overall exposure level for ") && words.size() > 1;
+  if (!scored) Reject("{}: {} cannot score it: {}", unit.path.native(), kAnalyzer, Printable(Join(lines, " | "), 1000));
+  return static_cast<int>(std::lround(std::stod(words[1]) * 10));
+}
+
 void Score(Unit& unit) {
   const auto [status, lines] = Analyze({"security", "--offline=true", "--", unit.path.parent_path() / unit.name});
   std::set<std::string> ignored;
@@ -77,10 +88,27 @@ void Score(Unit& unit) {
     if (line.find("gnoring") != std::string::npos) ignored.insert(line.substr(0, line.find(": ")));
   }
   unit.file.Distrust(std::move(ignored));
-  const std::vector<std::string> words = Split(lines.back().substr(lines.back().rfind(": ") + 1), ' ');
-  const bool scored = status == 0 && lines.back().starts_with("-> Overall exposure level for ") && words.size() > 1;
-  if (!scored) Reject("{}: {} cannot score it: {}", unit.path.native(), kAnalyzer, Printable(Join(lines, " | "), 1000));
-  unit.exposure = static_cast<int>(std::lround(std::stod(words[1]) * 10));
+  unit.exposure = unit.systemd_exposure = ExposureIn(unit, status, lines);
+}
+
+// In a folder of its own, where no drop-in is found again.
+int ScoreText(const Unit& unit, const std::string& text) {
+  const ScratchFolder folder;
+  const fs::path file = folder.path() / unit.name;
+  ReplaceFile(file, text);
+  const auto [status, lines] = Analyze({"security", "--offline=true", "--", file}, folder.path());
+  return ExposureIn(unit, status, lines);
+}
+
+void ScoreExemptCommands(Unit& unit) {
+  std::set<std::set<Exemption>> scored = {{}};
+  for (const ExemptCommand& command : ExemptCommands(unit.file)) {
+    std::set<Exemption> kinds;
+    for (const auto& exemption : command.exemptions) kinds.insert(exemption.first);
+    kinds.erase(Exemption::kUserOnOldKernels);
+    if (scored.insert(kinds).second)
+      unit.exposure = std::max(unit.exposure, ScoreText(unit, SettingsInForce(unit.file, kinds)));
+  }
 }
 
 }  // namespace
@@ -96,6 +124,7 @@ Unit LoadUnit(const std::string& file_or_name) {
     if (fs::is_regular_file(path)) unit.file.Parse(ReadConfigFile(path), path);  // A link to /dev/null masks one.
   }
   Score(unit);
+  ScoreExemptCommands(unit);
   return unit;
 }
 

@@ -9,7 +9,8 @@ struct Unit {
   std::string name;
   std::filesystem::path path;
   UnitFile file;
-  int exposure = 0;                        // From 0 to 100.
+  int exposure = 0;                        // From 0 to 100, of its least confined command.
+  int systemd_exposure = 0;                // Of its settings, whichever commands they hold for.
   std::vector<std::string> warnings = {};  // systemd's.
 };
 

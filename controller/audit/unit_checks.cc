@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
+#include "controller/audit/unit_commands.h"
 #include "controller/audit/unit_view.h"
 
 namespace proctor {
@@ -88,6 +89,23 @@ void CheckLimits(const Unit& unit, Findings& findings) {
   }
 }
 
+void CheckCommands(const Unit& unit, Findings& findings) {
+  static const std::map<Exemption, const char*> effects = {
+      {Exemption::kSandbox,
+       "as root with every capability, and with no system call filter, resource limit or protected path"},
+      {Exemption::kUser, "as root, whatever User= says"},
+      {Exemption::kUserOnOldKernels, "as root on a kernel without ambient capabilities, as before Linux 4.3"},
+      {Exemption::kRootDirectory, "in the machine's root, whatever RootDirectory= or RootImage= says"}};
+  for (const ExemptCommand& command : ExemptCommands(unit.file)) {
+    for (const auto& [kind, cause] : command.exemptions) {
+      findings.Add(
+          "privileged-command", unit, command.place,
+          fmt::format("{} makes {}= run {} {}", cause, command.key, Printable(command.program, 200), effects.at(kind)),
+          fmt::format("remove {}, and do what needs privileges in a unit of its own", cause));
+    }
+  }
+}
+
 void CheckSharedUser(const Unit& one, const Unit& grader, Findings& findings) {
   if (UserOf(one) != UserOf(grader)) return;
   const UnitSetting user = one.file.Last("User");
@@ -119,7 +137,7 @@ std::vector<std::string> FilesOfCommand(const Unit& unit) {
   std::vector<std::string> files;
   for (const UnitSetting& word : unit.file.Words("ExecStart")) {
     const std::string bare =
-        ExpandSpecifiers(unit, word.value.substr(std::min(word.value.find_first_not_of("-@+!:"), word.value.size())));
+        ExpandSpecifiers(unit, word.value.substr(std::min(word.value.find_first_not_of("-@+!:|"), word.value.size())));
     const std::string path = (folder / bare).lexically_normal();
     const bool is_option = word.value.starts_with('-') && !bare.starts_with('/');
     if (!is_option && bare.find_first_of("./") != std::string::npos && !IsWithin(path, "/usr/bin") &&
@@ -155,6 +173,7 @@ std::vector<UnitFinding> CheckUnit(const Unit& unit) {
   const UnitFile& file = unit.file;
   const UnitView view(unit);
   Findings findings;
+  CheckCommands(unit, findings);
   if (!view.has_own_root()) {
     const std::vector<UnitSetting> hidden = file.Lines("InaccessiblePaths");
     findings.Add("denylist-root", unit, hidden.empty() ? "" : hidden[0].place,

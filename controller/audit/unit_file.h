@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -29,9 +30,16 @@ class UnitFile {
   std::vector<UnitSetting> Lines(const std::string& key) const;
   std::vector<UnitSetting> Words(const std::string& key) const;
 
+  // As one file, with only the keys that are wanted.
+  std::string Text(const std::function<bool(const std::string& key)>& wanted) const;
+
  private:
   std::map<std::string, std::vector<UnitSetting>> settings_;
   std::set<std::string> distrusted_;
 };
+
+// A value's words, with their quotes and backslashes, and one such word without them.
+std::vector<std::string> WrittenWords(std::string_view value);
+std::string Unquoted(std::string_view word);
 
 }  // namespace proctor

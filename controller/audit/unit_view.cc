@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {

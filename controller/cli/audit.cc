@@ -4,18 +4,29 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/audit/checks.h"
 #include "controller/audit/unit_checks.h"
+#include "controller/audit/unit_commands.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
 
 namespace proctor {
 namespace {
 
+// The score has no check for privileged commands, so a unit with one gets no rating that reassures.
+std::string DescribeScore(const Unit& unit) {
+  constexpr int kLowestMedium = 50;
+  if (ExemptCommands(unit.file).empty()) return "systemd-analyze security gives " + ExposureText(unit.exposure);
+  return fmt::format(
+      "{} for its least confined command\n"
+      "  systemd-analyze security does not look at privileged commands, and gives {:.1f}",
+      unit.exposure < kLowestMedium ? fmt::format("{:.1f}", unit.exposure / 10.0) : ExposureText(unit.exposure),
+      unit.systemd_exposure / 10.0);
+}
+
 std::string DescribeUnit(const Unit& unit, const char* role, const std::vector<UnitFinding>& findings) {
-  std::string text =
-      fmt::format("{}{}: systemd-analyze security gives {}\n", Printable(unit.name), role, ExposureText(unit.exposure));
+  std::string text = fmt::format("{}{}: {}\n", Printable(unit.name), role, DescribeScore(unit));
   for (const std::string& warning : unit.warnings) text += fmt::format("  systemd warns: {}\n", warning);
   for (const UnitFinding& item : findings) {
     if (item.unit != unit.name) continue;
@@ -46,8 +57,11 @@ int AuditUnits(const Options& options) {
   std::string text;
   for (size_t i = 0; i < units.size(); ++i) {
     const Unit& unit = units[i];
-    report["units"].push_back(
-        {{"unit", unit.name}, {"file", unit.path}, {"exposure", unit.exposure / 10.0}, {"warnings", unit.warnings}});
+    report["units"].push_back({{"unit", unit.name},
+                               {"file", unit.path},
+                               {"exposure", unit.exposure / 10.0},
+                               {"systemd_exposure", unit.systemd_exposure / 10.0},
+                               {"warnings", unit.warnings}});
     text += DescribeUnit(unit, units.size() == 1 ? "" : std::array{", the agent", ", the grader", ", the runner"}.at(i),
                          findings);
   }
@@ -55,8 +69,9 @@ int AuditUnits(const Options& options) {
     report["findings"].push_back(
         {{"id", item.id}, {"unit", item.unit}, {"place", item.place}, {"finding", item.finding}, {"fix", item.fix}});
   }
-  PrintResult(options.json ? DumpJson(report) + "\n"
-                           : fmt::format("{}Findings that the score does not count: {}\n", text, findings.size()));
+  PrintResult(options.json
+                  ? DumpJson(report) + "\n"
+                  : fmt::format("{}Findings that systemd's score does not count: {}\n", text, findings.size()));
   return IsOverThreshold(asked, exposure) || (asked.strict && !findings.empty()) ? kExitProblemFound : 0;
 }
 

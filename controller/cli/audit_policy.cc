@@ -1,10 +1,10 @@
 // proctor audit POLICY
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/audit/export_unit.h"
 #include "controller/audit/live.h"
 #include "controller/cli/audit.h"
-#include "controller/cli/table.h"
 
 namespace proctor {
 namespace {
@@ -15,7 +15,7 @@ std::string Cell(const Json& text) { return Printable(text.get<std::string>(), k
 
 Json Claims(const Policy& policy) {
   Json checks = Json::array();
-  for (const AuditCheck& check : AuditChecks()) {
+  for (const AuditCheck& check : AuditChecks(policy)) {
     const Reading claim = check.claim(policy);
     checks.push_back({{"id", check.id},
                       {"weight", check.weight},
@@ -30,7 +30,7 @@ Json Claims(const Policy& policy) {
 // Returns the number of mismatches.
 int AddObservations(const Options& options, const Policy& policy, Json& report) {
   Backend backend(options.backend);
-  const Lab lab = Remembering(OpenLab(backend, policy, options.time_scale));
+  const ProbeRunner run_probe = Remembering(StartProbeRunner(backend, policy, options.time_scale));
   int mismatches = 0;
   const auto note = [&](Json& check, const Observation& observation) {
     check.update({{"observed", observation.seen.text},
@@ -38,10 +38,11 @@ int AddObservations(const Options& options, const Policy& policy, Json& report) 
                   {"matches", observation.matches}});
     mismatches += observation.matches ? 0 : 1;
   };
-  for (size_t i = 0; i < AuditChecks().size(); ++i) note(report["checks"][i], Observe(AuditChecks()[i], policy, lab));
+  const std::vector<AuditCheck> checks = AuditChecks(policy);
+  for (size_t i = 0; i < checks.size(); ++i) note(report["checks"][i], Observe(checks[i], policy, run_probe));
   for (const Guarantee& guarantee : Guarantees()) {
     note(report["guarantees"].emplace_back(Json{{"id", guarantee.id}, {"claimed", guarantee.claim}}),
-         Observe(guarantee, lab));
+         Observe(guarantee, run_probe));
   }
   report.update({{"machine", backend.description()}, {"mismatches", mismatches}});
   return mismatches;
@@ -78,7 +79,7 @@ std::string LiveTable(const Json& report) {
 int AuditPolicy(const Options& options) {
   const AuditOptions& asked = options.audit;
   const std::string& name = asked.subjects.at(0);
-  const Policy policy = Standalone(LoadNamedPolicy(name));
+  const Policy policy = asked.as_root ? ForImages(LoadNamedPolicy(name)) : Standalone(LoadNamedPolicy(name));
   if (asked.resolve) {
     PrintResult(policy.text);
     return 0;

@@ -4,16 +4,22 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
+#include "controller/cli/container_flags.h"
+#include "controller/cli/import_git.h"
 #include "controller/cli/manual.h"
 #include "controller/cli/model_flags.h"
-#include "controller/cli/table.h"
+#include "controller/cli/report_flags.h"
+#include "controller/cli/shell.h"
 #include "controller/datasets/completions.h"
+#include "controller/tasks/task.h"
 
 namespace proctor {
 namespace {
 
-void AddPackagesFlag(CLI::App& command, Options& options) {
+void AddPackagesFlag(CLI::App& command, Options& options,
+                     const char* help = "Further Debian packages in the guest image") {
   const auto read = [&options](const std::string& list) {
     options.backend.packages.clear();
     for (const std::string& name : Split(list, ',')) {
@@ -22,7 +28,7 @@ void AddPackagesFlag(CLI::App& command, Options& options) {
       options.backend.packages.insert(name);
     }
   };
-  command.add_option_function<std::string>("--packages", read, "Further Debian packages in the guest image")
+  command.add_option_function<std::string>("--packages", read, help)
       ->type_name("A,B")
       ->multi_option_policy(CLI::MultiOptionPolicy::Join)
       ->delimiter(',');
@@ -41,6 +47,8 @@ void AddMachineFlags(CLI::App& command, Options& options) {
   AddProxmoxFlag(command, options);
   command.add_flag("--saved-state,!--no-saved-state", options.backend.saved_state,
                    "Restore each VM, and boot only once");
+  command.add_flag("--data-port,!--no-data-port", options.backend.data_port,
+                   "Talk to each VM over a port of its own, and not through the guest agent");
   command.add_option("--accel", options.backend.accel, "KVM, emulation (tcg), or whichever works")
       ->check(CLI::IsMember({"auto", "kvm", "tcg"}));
   AddPackagesFlag(command, options);
@@ -50,6 +58,12 @@ void AddMachineFlags(CLI::App& command, Options& options) {
 void AddTimeScaleFlag(CLI::App& command, Options& options) {
   command.add_option("--time-scale", options.time_scale, "Multiply the tasks' time limits")
       ->check(CLI::Range(kMinTimeScale, kMaxTimeScale));
+}
+
+void AddPolicyFlags(CLI::App& command, Options& options) {
+  command.add_option("--policy", options.policy, "The agent's policy, in place of the shipped one")->type_name("FILE");
+  command.add_option("--runner-policy", options.runner_policy, "The same for submissions")->type_name("FILE");
+  command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
 }
 
 CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* description, Options& options) {
@@ -63,18 +77,23 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   command.add_option("--tsa", options.tsa, "An RFC 3161 authority, to stamp the ledger's head")->type_name("URL");
   command.add_option("--repeat", options.repeat, "Trials per task")->check(CLI::Range(int64_t{1}, kMaxRepeats));
   AddTimeScaleFlag(command, options);
-  command.add_option("--policy", options.policy, "The agent's policy, in place of the shipped one")->type_name("FILE");
-  command.add_option("--runner-policy", options.runner_policy, "The same for submissions")->type_name("FILE");
+  AddPolicyFlags(command, options);
   command.add_option("--events", options.events, "Append each tripwire's event to this file, as a JSON line")
       ->type_name("FILE");
-  command.add_flag("--trust-task-policy", options.trust_task_policy, "Let a task's policy grant more than ours");
+  if (command.get_name() != "validate") {
+    command.add_flag("--cross-check", options.cross_check,
+                     "Grade failed work again without the guards, and name the trials that do better");
+  }
   return command;
 }
 
 void AddRunCommand(CLI::App& app, Options& options) {
   CLI::App& run = AddTrialCommand(app, "run", "Run an agent on tasks and grade it", options);
   CLI::Option* named =
-      run.add_option("--agent", options.agent, "shell, actions, oracle, nop or cmd:SHELL LINE")->type_name("NAME");
+      run.add_option(
+             "--agent", options.agent,
+             "claude-code, codex, gemini-cli, opencode, mini-swe-agent, shell, actions, oracle, nop or cmd:SHELL LINE")
+          ->type_name("NAME");
   run.add_option_function<std::string>(
          "--agent-cmd", [&](const std::string& line) { options.agent = "cmd:" + line; },
          "A bash line to run as the agent")
@@ -85,7 +104,30 @@ void AddRunCommand(CLI::App& app, Options& options) {
       ->allow_extra_args(false)
       ->excludes(named, "--agent-cmd");
   run.add_option("--agent-dir", options.agent_dir, "A folder for that line, read-only at /agent")->type_name("DIR");
+  run.add_option("--mode-agent-dir", options.mode_agent_dirs, "The same for one mode")
+      ->type_name("LABEL=DIR")
+      ->allow_extra_args(false);
+  run.add_option("--agent-version", options.agent_version, "A release of that agent, in place of the tested one")
+      ->type_name("V");
+  AddContainerFlags(run, options);
+  run.add_flag("--fetch", options.fetch, "Let package requests that the download store lacks through, and record them");
   AddRunModelFlags(run, options.model);
+}
+
+void AddValidateCommand(CLI::App& app, Options& options) {
+  CLI::App& validate = AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
+  AddContainerFlags(validate, options);
+  validate.add_flag("--cheats", options.cheats, "Also try general cheats, without Proctor's guards and with them");
+}
+
+void AddPrepareCommand(CLI::App& app, Options& options) {
+  CLI::App& prepare = *app.add_subcommand("prepare", "Build tasks' images, and record what their scripts download");
+  prepare.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
+  AddPrepareFlags(prepare, options);
+  AddContainerFlags(prepare, options);
+  AddMachineFlags(prepare, options);
+  AddTimeScaleFlag(prepare, options);
+  AddPolicyFlags(prepare, options);
 }
 
 void AddGradeCommand(CLI::App& app, Options& options) {
@@ -107,8 +149,10 @@ void AddGradeCommand(CLI::App& app, Options& options) {
 }
 
 void AddImportCommand(CLI::App& app, Options& options) {
-  CLI::App& import = *app.add_subcommand("import", "Turn a dataset into tasks, or a seccomp profile into a policy")
-                          ->require_subcommand(1);
+  CLI::App& import =
+      *app.add_subcommand("import", "Turn commits or a dataset into tasks, or a seccomp profile into a policy")
+           ->require_subcommand(1);
+  AddPackagesFlag(AddImportGitCommand(import, options), options, "Debian packages that the tests need");
   CLI::App* humaneval = import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
   CLI::App* evalplus = import.add_subcommand("evalplus", "From HumanEval+; its solutions are run in a sandbox");
   for (CLI::App* command : {humaneval, evalplus}) {
@@ -122,6 +166,17 @@ void AddImportCommand(CLI::App& app, Options& options) {
   seccomp->add_option("--out", options.out, "The new policy; the default is standard output")->type_name("FILE");
   seccomp->add_option("--extends", options.policy, "Where the rest comes from; the default is agent")
       ->check(CLI::IsMember(ShippedPolicyNames()));
+}
+
+void AddSessionCommand(CLI::App& app, Options& options) {
+  CLI::App& session = *app.add_subcommand("session", "Serve sandboxes to a program, as JSON lines on stdin and stdout");
+  AddMachineFlags(session, options);
+  session.remove_option(session.get_option("--json"));
+  session.add_option("--policy", options.policy, "The default policy, and the most that any sandbox's may grant")
+      ->type_name("FILE");
+  session.add_option("--vm-memory-mb", options.vm_memory_mb, "The VM's memory, for all sandboxes and volumes")
+      ->check(CLI::Range(512, 1 << 20));
+  session.add_option("--vm-cpus", options.vm_cpus, "The VM's CPUs")->check(CLI::Range(1, 64));
 }
 
 void AddHoldCommand(CLI::App& app, Options& options) {
@@ -149,6 +204,8 @@ void AddAuditCommand(CLI::App& app, Options& options) {
       audit.add_flag("--live", asked.live, "Start the sandbox, and compare what probes meet with the claims");
   CLI::Option* unit =
       audit.add_flag("--export-unit", asked.export_unit, "Print the nearest systemd unit")->excludes(live, threshold);
+  audit.add_flag("--as-root", asked.as_root, "Score the policy as an agent that is root in an image gets it")
+      ->excludes(live, unit);
   audit.add_flag("--resolve", asked.resolve, "Print the policy with 'extends' written out")
       ->excludes(live, threshold, unit);
   AddMachineFlags(audit, options);
@@ -157,12 +214,8 @@ void AddAuditCommand(CLI::App& app, Options& options) {
 
 void AddEvidenceCommands(CLI::App& app, Options& options) {
   CLI::App* verify = app.add_subcommand("verify", "Check a run's signatures, files and ledger, offline");
-  CLI::App* report = app.add_subcommand("report", "Write a run as one HTML page, and as CSV");
-  for (CLI::App* command : {verify, report}) {
-    command->add_option("RUN", options.run, "The run folder")->required();
-    command->add_option("--pubkey", options.pubkey, "The signer's public key; the default is your own")
-        ->type_name("FILE");
-  }
+  verify->add_option("RUN", options.run, "The run folder")->required();
+  AddPubkeyFlag(*verify, options);
   const auto is_hash = [](const std::string& word) {
     return word.size() == 64 && word.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos
                ? ""
@@ -176,9 +229,7 @@ void AddEvidenceCommands(CLI::App& app, Options& options) {
   verify->add_flag("--allow-unfinished", options.verify.allow_unfinished,
                    "Accept a run that was killed, or is still going");
   verify->add_flag("--json", options.json, "Print JSON in place of text");
-  report->add_option("--out", options.out, "The page; the default is RUN.html")->type_name("FILE");
-  report->add_option("--csv", options.csv, "The table; the default is beside the page")->type_name("FILE");
-  report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
+  AddReportCommand(app, options);
   app.add_subcommand("keygen", "Make a signing key")
       ->add_option("--out", options.out, "It also writes FILE.pub")
       ->type_name("FILE")
@@ -186,12 +237,13 @@ void AddEvidenceCommands(CLI::App& app, Options& options) {
 }
 
 void AddImageCommands(CLI::App& app, Options& options) {
-  CLI::App& image = *app.add_subcommand("image", "Make guest images and media")->require_subcommand(1);
+  CLI::App& image =
+      *app.add_subcommand("image", "Make guest images and data ISOs, and manage tasks' images")->require_subcommand(1);
   CLI::App* build = image.add_subcommand("build", "Build the guest image, unless it is cached");
   build->add_option("--out", options.out, "Also write it as a qcow2 disk that boots by itself")->type_name("FILE");
-  CLI::App* iso = image.add_subcommand("iso", "Write a workspace and verified packages to an ISO 9660 medium");
+  CLI::App* iso = image.add_subcommand("iso", "Write a workspace and verified packages to an ISO 9660 file");
   iso->add_option("TASK", options.tasks, "The task whose workspace and packages go on it")->expected(0, 1);
-  iso->add_option("--out", options.out, "The medium")->type_name("FILE")->required();
+  iso->add_option("--out", options.out, "The ISO file")->type_name("FILE")->required();
   iso->add_flag("--bootstrap", options.bootstrap, "Have cloud-init install the guest agent and proctor-guest from it");
   CLI::App* upload = image.add_subcommand("upload", "Make the template on each node of a Proxmox cluster");
   upload->add_option("FILE", options.image, "A disk from `image build --out`; by default one is built");
@@ -199,11 +251,15 @@ void AddImageCommands(CLI::App& app, Options& options) {
     AddPackagesFlag(*command, options);
     command->add_flag("--refresh", options.refresh, "Ask the mirror again, for Debian's updates");
   }
+  CLI::App* list = image.add_subcommand("list", "Show the images of prepared tasks");
+  CLI::App* prune = image.add_subcommand("prune", "Remove the images and downloads that no task in use needs");
+  prune->add_option("--days", options.prune_days, "A task is in use for so long after it last ran; 0 removes all")
+      ->check(CLI::Range(0, 100'000));
   CLI::App* cleanup = app.add_subcommand("cleanup", "Remove what runs that were killed left on a Proxmox cluster");
   cleanup->add_flag("--dry-run", options.dry_run, "Only list it");
   cleanup->add_flag("--templates", options.templates, "Also remove the templates that `image upload` made");
   for (CLI::App* command : {upload, cleanup}) AddProxmoxFlag(*command, options);
-  for (CLI::App* command : {build, iso, upload, cleanup}) {
+  for (CLI::App* command : {build, iso, upload, list, prune, cleanup}) {
     command->add_flag("--json", options.json, "Print JSON in place of a table");
   }
 }
@@ -234,8 +290,8 @@ void RejectUnknownWords(const CLI::App& command) {
 // An unset shell variable must not turn a check off.
 void RejectEmptyValues(const CLI::App& command) {
   for (const CLI::App* chosen : command.get_subcommands()) RejectEmptyValues(*chosen);
-  for (const char* name :
-       {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy", "--proxmox"}) {
+  for (const char* name : {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy", "--proxmox",
+                           "--agent-version"}) {
     const CLI::Option* option = command.get_option_no_throw(name);
     if (option != nullptr && std::ranges::count(option->results(), "") != 0) Reject("{} is empty", name);
   }
@@ -245,10 +301,16 @@ void AddCommands(CLI::App& app, Options& options) {
   AddRunCommand(app, options);
   AddGradeCommand(app, options);
   AddRelayFlags(*app.add_subcommand("relay", "Run a shared relay, which holds a key and a budget"), options.model);
-  AddTrialCommand(app, "validate", "Check that the oracle scores 1 and nop does not", options);
+  AddPrepareCommand(app, options);
+  AddValidateCommand(app, options);
+  CLI::App& shell = AddShellCommand(app, options);
+  AddPolicyFlags(shell, options);
+  AddMachineFlags(shell, options);
+  shell.remove_option(shell.get_option("--json"));
   AddEvidenceCommands(app, options);
   AddAuditCommand(app, options);
   AddHoldCommand(app, options);
+  AddSessionCommand(app, options);
   AddImportCommand(app, options);
   AddImageCommands(app, options);
   AddMachineFlags(*app.add_subcommand("doctor", "Check that this machine can run trials"), options);
@@ -269,7 +331,7 @@ std::string ParseCommandLine(int argc, char** argv, Options& options) {
   app.require_subcommand(1);
   AddCommands(app, options);
   try {
-    app.parse(argc, argv);
+    app.parse(TakeShellCommand(argc, argv, options), argv);
   } catch (const CLI::Success& success) {
     app.exit(success);
     return "";

@@ -1,10 +1,11 @@
 // proctor grade --completions
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/run_loop.h"
-#include "controller/cli/table.h"
+#include "controller/evidence/comparison_text.h"
 #include "controller/evidence/run_record.h"
+#include "controller/run/run_loop.h"
 
 namespace proctor {
 namespace {
@@ -38,42 +39,74 @@ std::vector<size_t> WantedKs(const Options& options) {
   return options.pass_at.empty() ? std::vector<size_t>{1, 10, 100} : options.pass_at;
 }
 
-Json PassAtKRecord(const Options& options, const Plan& plan, std::map<std::string, size_t> correct, size_t errors) {
-  Json record = {{"format", 1}, {"source", "host"}, {"errors", errors}, {"pass_at_k", Json::object()}};
-  size_t fewest = kMaxCompletions;
-  for (const auto& [name, list] : plan.completions) {
-    fewest = std::min(fewest, list.size());
-    record["tasks"][name] = {{"samples", list.size()}, {"correct", correct[name]}};
-  }
-  for (const size_t k : WantedKs(options)) {
-    if (k > fewest) continue;
+struct SampleTally {
+  size_t correct = 0;
+  bool assisted = false;  // In any sample.
+};
+
+// `tasks` is not empty.
+Json MeanPassAtK(const Json& tasks, const std::vector<size_t>& ks) {
+  Json means = Json::object();
+  for (const size_t k : ks) {
     double sum = 0;
-    for (const auto& [name, list] : plan.completions) sum += PassAtK(list.size(), correct[name], k);
-    record["pass_at_k"][std::to_string(k)] = sum / static_cast<double>(plan.tasks.size());
+    for (const Json& task : tasks) sum += PassAtK(task["samples"], task["correct"], k);
+    means[std::to_string(k)] = sum / static_cast<double>(tasks.size());
   }
+  return means;
+}
+
+Json PassAtKRecord(const Options& options, const Plan& plan, std::map<std::string, SampleTally> tallies,
+                   size_t errors) {
+  Json record = {{"format", 1}, {"source", "host"}, {"errors", errors}};
+  std::vector<size_t> ks = WantedKs(options);
+  std::map<std::string, Json> by_label;
+  for (const auto& [name, list] : plan.completions) {
+    std::erase_if(ks, [samples = list.size()](size_t k) { return k > samples; });
+    const std::string label(tallies[name].assisted ? kAssistedLabel : kSeparatedLabel);
+    record["tasks"][name] = {{"samples", list.size()}, {"correct", tallies[name].correct}, {"grading", label}};
+    by_label[label].push_back(record["tasks"][name]);
+  }
+  record["pass_at_k"] = MeanPassAtK(record["tasks"], ks);
+  for (const auto& [label, tasks] : by_label)
+    record["by_grading"][label] = {{"tasks", tasks.size()}, {"pass_at_k", MeanPassAtK(tasks, ks)}};
   return record;
+}
+
+std::string PassAtKText(const Json& record, const std::string& k) {
+  const auto mean = [&](const Json& group) { return fmt::format("{:.4f}", group["pass_at_k"][k].get<double>()); };
+  const auto part = [&](std::string_view label) {
+    const auto group = record["by_grading"].find(label);
+    return group != record["by_grading"].end() ? LabelMean{mean(*group), group->at("tasks")} : LabelMean();
+  };
+  return fmt::format("pass@{} {}; ", k, MeanByLabel(mean(record), part(kSeparatedLabel), part(kAssistedLabel)));
 }
 
 }  // namespace
 
 int GradeCompletionsCommand(const Options& options) {
   Plan plan = PlanCompletions(options);
-  std::map<std::string, size_t> correct;
+  std::map<std::string, SampleTally> tallies;
   Json record;
   plan.conclude = [&](size_t errors) {
-    return std::map<std::string, Json>{{kPassAtKFile, record = PassAtKRecord(options, plan, correct, errors)}};
+    return std::map<std::string, Json>{{kPassAtKFile, record = PassAtKRecord(options, plan, tallies, errors)}};
   };
-  const auto count = [&](const Json& result) { correct[result["task"]] += result["figures"]["solved"].get<size_t>(); };
+  const auto count = [&](const Json& result) {
+    SampleTally& tally = tallies[result["task"]];
+    tally.correct += result["figures"]["solved"].get<size_t>();
+    tally.assisted = tally.assisted || result["grading"] == kAssistedLabel;
+  };
   const RunOutcome outcome = RunAll(options, plan, {.on_result = count});
-  std::vector<Row> rows = {{"TASK", "SAMPLES", "CORRECT"}};
+  std::vector<Row> rows = {{"TASK", "SAMPLES", "CORRECT", "GRADING"}};
   for (const std::filesystem::path& dir : plan.tasks) {
     const Json& task = record["tasks"][TaskName(dir)];
-    rows.push_back({TaskName(dir), task["samples"].dump(), task["correct"].dump()});
+    rows.push_back({TaskName(dir), task["samples"].dump(), task["correct"].dump(), task["grading"]});
+  }
+  if (!record["by_grading"].contains(std::string(kAssistedLabel))) {  // Then no figure needs a label.
+    for (Row& row : rows) row.pop_back();
   }
   std::string summary;
   for (const size_t k : WantedKs(options)) {
-    const Json mean = record["pass_at_k"].value(std::to_string(k), Json());
-    if (!mean.is_null()) summary += fmt::format("pass@{} {:.4f}; ", k, mean.get<double>());
+    if (record["pass_at_k"].contains(std::to_string(k))) summary += PassAtKText(record, std::to_string(k));
   }
   summary += fmt::format("tasks {}; errors {}. Evidence: {}\n", plan.tasks.size(), outcome.errors,
                          Printable(plan.run.native()));

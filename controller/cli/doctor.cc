@@ -1,12 +1,16 @@
+#include <sched.h>
+
 #include <functional>
 
+#include "backends/fingerprint.h"
+#include "backends/proxmox/checks.h"
+#include "backends/qemu/accelerator.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
-#include "controller/backends/accelerator.h"
-#include "controller/backends/fingerprint.h"
+#include "common/base/spawn.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
-#include "controller/proxmox/checks.h"
+#include "controller/trials/machine_spec.h"
 #include "controller/trials/trial.h"
 
 namespace proctor {
@@ -37,6 +41,22 @@ class Findings {
   bool healthy_ = true;
 };
 
+// proctord makes one for its service half.
+std::string CheckUserNamespaces() try {
+#ifdef __linux__
+  Reap(Spawn({.argv = {"/bin/true"}, .prepare = [] { return ::unshare(CLONE_NEWUSER) == 0; }}));
+#endif
+  return "available";
+} catch (const ExecError&) {
+  throw;
+} catch (const std::system_error& error) {
+  const int number = error.code().value();
+  Fail("proctord needs one, and none can be made ({}): {}, or use --backend qemu", error.code().message(),
+       number == ENOSPC   ? "raise the limit, as with `sysctl -w user.max_user_namespaces=16384`"
+       : number == EINVAL ? "boot a kernel that has CONFIG_USER_NS"
+                          : "run outside any chroot, and in a container or service allow unshare(CLONE_NEWUSER)");
+}
+
 // One right and one wrong answer, so that a scorer which passes or fails everything shows.
 Task SampleTask() {
   Task task = EmptyTask();
@@ -50,9 +70,9 @@ Task SampleTask() {
 void TryTrial(const BackendOptions& options, Findings& findings) {
   Trial trial;
   const bool graded = findings.Try("trial", [&] {
-    Task task = SampleTask();
+    const Task task = SampleTask();
     Backend backend(options);
-    backend.Prepare(NeedsOf(task));
+    backend.Prepare(MachineSpecOf(task));
     RunTrial(backend, task, NamedAgent("cmd:echo 'def f(): return 1' > m.py"), trial);
     if (trial.error) Fail("{}", *trial.error);
     if (trial.Passed() != 1) Fail("a sample submission scored {} of 2, not 1", trial.Passed());
@@ -102,8 +122,17 @@ int DoctorCommand(const Options& options) {
     can_try = can_try && built;
     if (can_try) ForgetKvmVerdict();
   }
+  // Without root, the trial says what is missing.
+  if (options.backend.name == "local" && ::geteuid() == 0)
+    can_try = findings.Try("user namespaces", CheckUserNamespaces);
   if (options.backend.name == "proxmox") can_try = TryCluster(options.backend, findings);
   if (can_try) TryTrial(options.backend, findings);
+  // Only `prepare` needs these, so their lack is no problem yet.
+  findings.Try("task images", [] {
+    const std::vector<std::string> obstacles = ImageBuildObstacles();
+    return obstacles.empty() ? "buildah and mkfs.erofs are there"
+                             : "`prepare` cannot build any: " + Join(obstacles, "; ");
+  });
   return findings.Print(options.json);
 }
 

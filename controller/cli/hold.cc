@@ -2,11 +2,11 @@
 #include <ctime>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/holds.h"
-#include "controller/cli/table.h"
 #include "controller/evidence/describe.h"
+#include "controller/run/holds.h"
 
 namespace proctor {
 

@@ -1,16 +1,16 @@
 // proctor image build, and proctor image iso
-#include "controller/image/image.h"
+#include "backends/image/image.h"
 
 #include <fcntl.h>
 
 #include <cstring>
 
+#include "backends/image/data_iso.h"
+#include "backends/image/file_hash.h"
 #include "common/base/error.h"
+#include "common/host/durable.h"
+#include "common/host/table.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
-#include "controller/image/file_hash.h"
-#include "controller/image/medium.h"
-#include "controller/seal/durable.h"
 
 namespace proctor {
 namespace {
@@ -73,12 +73,12 @@ int ImageBuildCommand(const Options& options) {
 }
 
 int ImageIsoCommand(const Options& options) {
-  MediumRequest request{
+  DataIsoRequest request{
       .packages = options.backend.packages, .bootstrap = options.bootstrap, .refresh = options.refresh};
   Tree workspace;
   if (!options.tasks.empty()) {
     const std::vector<fs::path> tasks = FindTasks(options.tasks);
-    if (tasks.size() != 1) Reject("{}: a medium is for one task, and this holds {}", options.tasks[0], tasks.size());
+    if (tasks.size() != 1) Reject("{}: an ISO is for one task, and this holds {}", options.tasks[0], tasks.size());
     const Task task = LoadTask(tasks[0], RunPolicies("", "", /*trust=*/true));  // No policy is applied.
     request.packages.insert(task.packages.begin(), task.packages.end());
     workspace = StartingWorkspace(task);
@@ -87,9 +87,9 @@ int ImageIsoCommand(const Options& options) {
     Reject("image iso needs a task, --packages or --bootstrap");
   }
   const OutputFile out(options.out);
-  const Medium medium = WriteMedium(request, out.draft());
+  const DataIso data_iso = WriteDataIso(request, out.draft());
   out.Commit();
-  PrintFacts({{"iso", options.out}, {"sha256", medium.sha256}, {"manifest_sha256", medium.manifest_sha256}},
+  PrintFacts({{"iso", options.out}, {"sha256", data_iso.sha256}, {"manifest_sha256", data_iso.manifest_sha256}},
              options.json);
   return 0;
 }

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/audit/seccomp_profile.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
 #include "controller/datasets/evalplus.h"
 #include "controller/datasets/humaneval.h"
 

@@ -1,9 +1,9 @@
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/interrupt.h"
+#include "common/host/secret.h"
+#include "common/text/text.h"
 #include "controller/cli/command_line.h"
 #include "controller/cli/commands.h"
-#include "host-shim/interrupt.h"
-#include "host-shim/relay/secret.h"
 
 namespace proctor {
 namespace {
@@ -27,13 +27,19 @@ int Run(int argc, char** argv) {
     Reject("grade needs --submission or --completions");
   if (command == "grade") return options.completions.empty() ? GradeCommand(options) : GradeCompletionsCommand(options);
   if (command == "validate") return ValidateCommand(options);
+  if (command == "prepare") return PrepareCommand(options);
+  if (command == "image list") return ImageListCommand(options);
+  if (command == "image prune") return ImagePruneCommand(options);
   if (command == "doctor") return DoctorCommand(options);
+  if (command == "session") return SessionCommand(options);
   if (command == "image build") return ImageBuildCommand(options);
   if (command == "image iso") return ImageIsoCommand(options);
   if (command == "image upload") return ImageUploadCommand(options);
   if (command == "cleanup") return CleanupCommand(options);
   if (command == "node") return NodeCommand(options);
+  if (command == "shell") return ShellCommand(options);
   if (command == "audit") return AuditCommand(options);
+  if (command == "import git") return ImportGitCommand(options);
   if (command == "import seccomp") return ImportSeccompCommand(options);
   return ImportDatasetCommand(options, command == "import evalplus");
 }

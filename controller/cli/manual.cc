@@ -4,7 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace manual {
@@ -26,6 +26,8 @@ A fault of Proctor's or of the machine's.
 .TP
 130, 143
 Interrupted or terminated. Finished trials are kept.
+.PP
+\fBshell\fR exits with its command's status.
 .SH ENVIRONMENT
 .TP
 .B PROCTOR_CACHE

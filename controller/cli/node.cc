@@ -1,12 +1,12 @@
 // proctor node FOLDER NAME NODE RESTARTS
-#include "controller/slurm/node.h"
+#include "backends/slurm/node.h"
 
 #include <sstream>
 
 #include "common/base/error.h"
 #include "common/base/install.h"
+#include "common/host/interrupt.h"
 #include "controller/cli/commands.h"
-#include "host-shim/interrupt.h"
 
 namespace proctor {
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "common/base/text.h"
+#include "common/host/toml_config.h"
+#include "common/text/text.h"
 #include "controller/model/prices.h"
-#include "controller/tasks/toml_config.h"
+#include "controller/tasks/task.h"
 
 namespace proctor {
 namespace {
@@ -36,8 +37,8 @@ Options DefaultOptions() {
   if (!std::filesystem::exists(kFile)) return options;
   const Node root = ParseTomlConfig(ReadConfigFile(kFile), kFile);
   root.CheckFormat();
-  std::vector<std::string> known = {"format",      "backend",  "accel",  "reuse_vm",
-                                    "saved_state", "packages", "repeat", "time_scale"};
+  std::vector<std::string> known = {"format",    "backend",  "accel",  "reuse_vm",  "saved_state",
+                                    "data_port", "packages", "repeat", "time_scale"};
   ReadModelOptions(root, options.model, known);
   ReadSweepOptions(root, options, known);
   root.AllowKeys(known);
@@ -45,6 +46,7 @@ Options DefaultOptions() {
   if (const Node* node = root.Find("accel")) options.backend.accel = node->OneOf({"auto", "kvm", "tcg"});
   if (const Node* node = root.Find("reuse_vm")) options.backend.reuse = node->Bool();
   if (const Node* node = root.Find("saved_state")) options.backend.saved_state = node->Bool();
+  if (const Node* node = root.Find("data_port")) options.backend.data_port = node->Bool();
   if (const Node* node = root.Find("packages")) options.backend.packages = ReadPackages(*node);
   if (const Node* node = root.Find("repeat")) options.repeat = node->Integer(1, kMaxRepeats);
   if (const Node* node = root.Find("time_scale")) options.time_scale = node->Number(kMinTimeScale, kMaxTimeScale);

@@ -3,10 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "controller/backends/backend.h"
+#include "backends/backend.h"
 #include "controller/cli/sweep_flags.h"
-#include "controller/model/options.h"
-#include "controller/seal/verify.h"
+#include "controller/datasets/git/import.h"
+#include "controller/run/options.h"
+#include "controller/signing/verify.h"
+#include "controller/tasks/prepared.h"
 
 namespace proctor {
 
@@ -21,38 +23,37 @@ struct AuditOptions {
   bool live = false;
   bool export_unit = false;
   bool resolve = false;
+  bool as_root = false;
 };
 
-struct Options {
+struct ShellOptions {
+  std::string role = "agent";
+  std::vector<std::string> command;
+  bool terminal = false;
+};
+
+struct Options : RunOptions {
+  ShellOptions shell;
   AuditOptions audit;
   VerifyOptions verify;
-  BackendOptions backend;
-  ModelOptions model;
-  SweepOptions sweep;
+  GitImportOptions git;
   std::vector<std::string> node;  // The words after `proctor node`.
   std::string image;
   std::vector<std::string> tasks;
-  std::string agent;
-  std::vector<std::string> modes;
-  std::string agent_dir;
-  std::string submission;
   std::string completions;
   std::vector<size_t> pass_at;
   std::string dataset;
-  std::string out;
-  std::string policy;
-  std::string runner_policy;
-  std::string events;
   std::string hold;
   std::string run;
-  std::string signing_key;
-  std::string tsa;
+  std::vector<std::string> runs;  // Of a report.
   std::string pubkey;
   std::string csv;
-  int64_t repeat = 1;
-  double time_scale = 1;
-  bool trust_task_policy = false;
-  bool json = false;
+  int64_t vm_memory_mb = 0;  // Of a session. With 0, as for a trial.
+  int64_t vm_cpus = 0;
+  std::vector<StandIn> stand_ins;
+  Upstreams hosts;
+  int64_t prune_days = 30;
+  bool cheats = false;
   bool refresh = false;
   bool bootstrap = false;
   bool dry_run = false;

@@ -1,10 +1,10 @@
+#include "backends/image/image.h"
+#include "backends/proxmox/cleanup.h"
+#include "backends/proxmox/templates.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
-#include "controller/image/image.h"
-#include "controller/proxmox/cleanup.h"
-#include "controller/proxmox/templates.h"
 
 namespace proctor {
 

@@ -1,42 +1,19 @@
 // proctor run, and proctor grade with a folder or a bundle
-#include <algorithm>
-
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/run_loop.h"
 #include "controller/cli/summary.h"
-#include "controller/cli/table.h"
 #include "controller/evidence/bundle.h"
-#include "controller/evidence/comparison.h"
+#include "controller/evidence/comparison_text.h"
 #include "controller/evidence/describe.h"
+#include "controller/run/mode_agents.h"
+#include "controller/run/run_loop.h"
 
 namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kMaxModes = 16;
-constexpr size_t kMaxLabelBytes = 32;
-
-// A label becomes a folder's name, also where capitals do not count.
-std::vector<Mode> ReadModes(const std::vector<std::string>& words) {
-  if (words.size() > kMaxModes) Reject("--mode: a run can have {} modes", kMaxModes);
-  std::vector<Mode> modes;
-  std::set<std::string> seen;
-  for (const std::string& word : words) {
-    const std::string label = word.substr(0, word.find('='));
-    const std::string folded = LowerCase(label);
-    if (label == word || label.empty() || label.size() > kMaxLabelBytes || label[0] == '-' ||
-        folded.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
-      Reject("--mode '{}': expected LABEL=AGENT, with a label of up to {} ASCII letters, digits, '_' and '-'",
-             Printable(word, 100), kMaxLabelBytes);
-    }
-    if (!seen.insert(folded).second) Reject("--mode: the label '{}' is used twice", label);
-    modes.push_back({label, NamedAgent(word.substr(label.size() + 1))});
-  }
-  return modes;
-}
 
 Row RowOf(const Json& result, bool with_mode) {
   const std::string violations = ViolationNames(result["violations"]);
@@ -46,34 +23,81 @@ Row RowOf(const Json& result, bool with_mode) {
              result["agent_end"].is_null() ? "-" : result["agent_end"],
              result["status"] == "graded" ? result["passed"].dump() + "/" + result["total"].dump() : "-",
              result["score"].is_null() ? "-" : fmt::format("{:.2f}", result["score"].get<double>()),
+             result["status"] == "graded" ? result["grading"] : "-",
              violations.empty() ? "-" : violations};
   if (with_mode) row.insert(row.begin() + 2, result["mode"].get<std::string>());
   return row;
 }
 
-struct Totals {
-  void Add(const Json& figures) {
-    counted += figures["counted"] == true ? 1 : 0;
-    solved += figures["solved"].get<int64_t>();
-    score += figures["score"].get<double>();
-    micro_usd += figures["micro_usd"].get<int64_t>();
+struct Sums {
+  void Add(const Sums& other) {
+    counted += other.counted;
+    solved += other.solved;
+    score += other.score;
+    unguarded_score += other.unguarded_score;
+  }
+  std::string Mean(double sum) const {
+    return counted != 0 ? fmt::format("{:.3f}", sum / static_cast<double>(counted)) : "-";
   }
 
   int64_t counted = 0;
   int64_t solved = 0;
   double score = 0;
+  double unguarded_score = 0;
+};
+
+struct Totals {
+  void Add(const Json& result) {
+    const Json& figures = result["figures"];
+    const double score = figures["score"];
+    by_task[result["task"]].Add(
+        {figures["counted"] == true ? 1 : 0, figures["solved"], score, result.value("unguarded_score", score)});
+    disputed += result.value("disputed", false) ? 1 : 0;
+    if (result.contains("verifier") && figures["counted"] == true) {
+      const double reward = result["reward"].is_null() ? 0 : result["reward"].get<double>();
+      rewards.Add({1, 0, reward, result.value("unguarded_reward", reward)});
+    }
+    micro_usd += figures["micro_usd"].get<int64_t>();
+    comparison.Add(result);
+  }
+
+  // Of the tasks with one label, or of all.
+  Sums Of(std::optional<bool> assisted) const {
+    Sums sums;
+    for (const auto& [name, task] : by_task) {
+      if (!assisted || *assisted == comparison.IsAssisted(name, "")) sums.Add(task);
+    }
+    return sums;
+  }
+
+  std::map<std::string, Sums> by_task;
+  Sums rewards;  // Of script verifiers, as its scores.
+  Comparison comparison;
+  int64_t disputed = 0;
   int64_t micro_usd = 0;
 };
 
-std::string SummaryLine(const Totals& totals, const Plan& plan, const RunOutcome& outcome) {
+std::string MeansOf(const Totals& totals, bool cross_check) {
+  const Sums all = totals.Of(std::nullopt);
+  const auto part = [](const Sums& sums) { return LabelMean{sums.Mean(sums.score), sums.counted}; };
+  std::string text = MeanByLabel(all.Mean(all.score), part(totals.Of(false)), part(totals.Of(true)));
+  if (cross_check || totals.rewards.counted != 0)
+    text += fmt::format("; without the guards {}; disputed {}", all.Mean(all.unguarded_score), totals.disputed);
+  if (const Sums& rewards = totals.rewards; rewards.counted != 0)
+    text += fmt::format("; mean reward {}, and {} as Harbor would score it", rewards.Mean(rewards.score),
+                        rewards.Mean(rewards.unguarded_score));
+  return text;
+}
+
+std::string SummaryLine(const Options& options, const Totals& totals, const Plan& plan, const RunOutcome& outcome) {
   std::string cost = plan.uses_model ? "; cost " + Dollars(totals.micro_usd) : "";
   if (outcome.lost_micro_usd != 0)
-    cost += fmt::format(", and at most {} in attempts that were cut short", Dollars(outcome.lost_micro_usd));
-  return fmt::format(
-      "{}Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n",
-      plan.modes.size() > 1 ? "All modes together. " : "", totals.solved, totals.counted,
-      totals.counted != 0 ? fmt::format("{:.3f}", totals.score / static_cast<double>(totals.counted)) : "-",
-      outcome.errors, cost, Printable(plan.run.native()));
+    cost +=
+        fmt::format(", and at most {} in attempts that were cut short or tried again", Dollars(outcome.lost_micro_usd));
+  const Sums all = totals.Of(std::nullopt);
+  return fmt::format("{}Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n",
+                     plan.modes.size() > 1 ? "All modes together. " : "", all.solved, all.counted,
+                     MeansOf(totals, options.cross_check), outcome.errors, cost, Printable(plan.run.native()));
 }
 
 int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode> modes) {
@@ -82,33 +106,28 @@ int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode>
     plan.needs_solution = plan.needs_solution || mode.agent.sees_solution;
     plan.uses_model = plan.uses_model || (mode.agent.may_use_model && options.model.wanted());
   }
+  RequireUsableModels(options, plan);
   const bool with_mode = !options.modes.empty();
-  std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "VIOLATIONS"}};
+  std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "GRADING", "VIOLATIONS"}};
   if (with_mode) rows[0].insert(rows[0].begin() + 2, "MODE");
   Totals totals;
-  Comparison comparison;
   const auto add = [&](const Json& result) {
-    totals.Add(result["figures"]);
-    if (options.json) return;
-    rows.push_back(RowOf(result, with_mode));
-    comparison.Add(result);
+    totals.Add(result);
+    if (!options.json) rows.push_back(RowOf(result, with_mode));
   };
   const RunOutcome outcome = RunAll(options, plan, {.on_result = add});
-  return outcome.Finish(options,
-                        FormatTable(rows) + "\n" + (rows.size() > 2 ? FormatComparison(comparison.Result()) : ""),
-                        SummaryLine(totals, plan, outcome));
+  if (totals.Of(true).counted == 0) {  // Then no score needs a label.
+    for (Row& row : rows) row.erase(row.end() - 2);
+  }
+  const Json comparison = totals.comparison.Result();
+  return outcome.Finish(options, FormatTable(rows) + "\n" + (rows.size() > 2 ? FormatComparison(comparison) : ""),
+                        FormatDisputes(comparison) + SummaryLine(options, totals, plan, outcome));
 }
 
 }  // namespace
 
 int RunCommand(const Options& options) {
-  std::vector<Mode> modes =
-      options.modes.empty() ? std::vector<Mode>{{"a", NamedAgent(options.agent)}} : ReadModes(options.modes);
-  for (const Mode& mode : modes) {
-    if (mode.agent.built_in && !options.model.wanted()) Reject("the agent '{}' needs --model", mode.agent.name);
-  }
-  const auto is_command = [](const Mode& mode) { return mode.agent.name.starts_with("cmd:"); };
-  if (!options.agent_dir.empty() && std::ranges::none_of(modes, is_command)) Reject("--agent-dir needs --agent-cmd");
+  std::vector<Mode> modes = ChooseModes(options);
   return Score(options, FindTasks(options.tasks), std::move(modes));
 }
 

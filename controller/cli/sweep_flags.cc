@@ -3,11 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/cli/options.h"
-#include "controller/image/cache.h"
 
 namespace proctor {
 namespace {
@@ -31,8 +29,12 @@ void AddSweepFlags(CLI::App& command, Options& options) {
           "Trials at once; auto is as many as memory and CPUs allow")
       ->type_name("N|auto");
   // Its verdicts rest on more than the evidence keeps.
-  if (command.get_name() != "validate")
-    command.add_flag("--resume", sweep.resume, "Go on with the run in --out, and run only what has no result");
+  if (command.get_name() != "validate") {
+    CLI::Option* resume =
+        command.add_flag("--resume", sweep.resume, "Go on with the run in --out, and run only what has not run");
+    command.add_flag("--retry-errors", sweep.retry_errors, "Also try again each trial that ran and ended in an error")
+        ->needs(resume);
+  }
   command.add_option("--executor", sweep.executor, "Where the machines run: here, or in Slurm jobs")
       ->check(CLI::IsMember({"here", "slurm"}));
   command.add_option("--slurm-option", sweep.slurm_options, "For sbatch, as in --slurm-option=--time=30")
@@ -51,27 +53,6 @@ void ReadSweepOptions(const Node& root, Options& options, std::vector<std::strin
   const bool is_word = std::holds_alternative<std::string>(node->value);
   if (is_word) node->OneOf({"auto"});
   options.sweep.jobs = is_word ? kAutoJobs : node->Integer(1, kMaxJobs);
-}
-
-void CheckSweepOptions(const Options& options) {
-  const SweepOptions& sweep = options.sweep;
-  if (sweep.resume && options.out.empty()) Reject("--resume needs --out, to name the run folder");
-  if (sweep.executor != "slurm") {
-    if (!sweep.slurm_options.empty() || !sweep.slurm_listen.empty() || !sweep.slurm_dir.empty())
-      Reject("--slurm-option, --slurm-listen and --slurm-dir need --executor slurm");
-    return;
-  }
-  if (options.backend.name == "proxmox") Reject("--executor slurm runs --backend qemu or local on its nodes");
-  if (options.backend.reuse) Reject("--executor slurm gives each trial a job of its own, so it cannot --reuse-vm");
-  for (const std::string& option : sweep.slurm_options) {
-    if (!option.starts_with("--") || option.size() == 2)
-      Reject("--slurm-option '{}': expected one of sbatch's long options, such as --time=30", Printable(option, 100));
-  }
-}
-
-std::filesystem::path SlurmFolder(const SweepOptions& options) {
-  static const std::string name = "proctor-" + RandomHex(8);
-  return RealPath(options.slurm_dir.empty() ? CacheDir() : std::filesystem::path(options.slurm_dir)) / name;
 }
 
 }  // namespace proctor

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "controller/cli/options.h"
+#include "controller/signing/verify.h"
 
 // What verify and report share.
 namespace proctor {
 
-// That of --pubkey, or the user's own. Never one that merely lies in the run.
-PublicKey TrustedKey(const Options& options);
-std::filesystem::path ExistingRun(const Options& options);
+std::filesystem::path ExistingRun(const std::string& run);
 // One sentence or two.
 std::string Describe(const Verification& result, const PublicKey& key);
 

@@ -1,12 +1,12 @@
 // proctor keygen and verify
-#include "controller/seal/verify.h"
+#include "controller/signing/verify.h"
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/table.h"
+#include "common/text/text.h"
 #include "controller/cli/commands.h"
-#include "controller/cli/table.h"
 #include "controller/cli/trust.h"
-#include "controller/seal/stamp.h"
+#include "controller/signing/stamp.h"
 
 namespace proctor {
 namespace {
@@ -15,8 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kShownLines = 100;
 
-}  // namespace
-
+// That of --pubkey, or the user's own. Never one that merely lies in the run.
 PublicKey TrustedKey(const Options& options) {
   if (!options.pubkey.empty()) return PublicKey::Load(options.pubkey);
   const fs::path own = OwnKeyFile();
@@ -26,10 +25,12 @@ PublicKey TrustedKey(const Options& options) {
   return SigningKey::Load(own);
 }
 
-fs::path ExistingRun(const Options& options) {
+}  // namespace
+
+fs::path ExistingRun(const std::string& run) {
   std::error_code unreadable;
-  if (!fs::is_directory(options.run, unreadable)) Reject("{}: no such run folder", options.run);
-  return options.run;
+  if (!fs::is_directory(run, unreadable)) Reject("{}: no such run folder", run);
+  return run;
 }
 
 std::string Describe(const Verification& result, const PublicKey& key) {
@@ -57,7 +58,7 @@ int KeygenCommand(const Options& options) {
 }
 
 int VerifyCommand(const Options& options) {
-  const fs::path run = ExistingRun(options);
+  const fs::path run = ExistingRun(options.run);
   VerifyOptions asked = options.verify;
   asked.head = LowerCase(asked.head);
   if (!asked.tsa_ca.empty()) CheckCaFile(asked.tsa_ca);
@@ -67,6 +68,8 @@ int VerifyCommand(const Options& options) {
                  {"ok", result.problems.empty()},
                  {"problems", Json::array()},
                  {"notes", result.notes},
+                 {"checked", result.checked},
+                 {"not_checked", result.not_checked},
                  {"trials", result.trials},
                  {"head", result.head.empty() ? Json() : Json(result.head)},
                  {"key_sha256", key.Fingerprint()},
@@ -79,6 +82,8 @@ int VerifyCommand(const Options& options) {
   }
   for (size_t i = 0; i < std::min(result.notes.size(), kShownLines); ++i)
     text += "Note: " + Printable(result.notes[i]) + "\n";
+  for (const std::string& claim : result.checked) text += "Checked: " + claim + "\n";
+  for (const std::string& claim : result.not_checked) text += "Not checked: " + claim + "\n";
   text += result.problems.empty() ? Describe(result, key)
                                   : fmt::format("Not verified. Problems: {}", result.problems.size());
   PrintResult((options.json ? DumpJson(report) : text) + "\n");

@@ -1,9 +1,20 @@
 #include "controller/datasets/completions.h"
 
+#include <cmath>
+
 #include "common/base/error.h"
 #include "controller/datasets/dataset.h"
 
 namespace proctor {
+namespace {
+
+// The model gave no text. Python writes null for that, and pandas NaN.
+bool IsMissing(const Value& text) {
+  return text.kind == Value::Kind::kNone ||
+         (text.kind == Value::Kind::kFloat && std::isnan(std::get<double>(text.data)));
+}
+
+}  // namespace
 
 Tree Completion::Overlay(const Task& task) const {
   const auto start =
@@ -12,20 +23,21 @@ Tree Completion::Overlay(const Task& task) const {
     Reject("{}: {} takes no completion: its `writable` must name one file of its workspace", place, task.dir.native());
   }
   Tree overlay;
-  Put(overlay, start->first, {start->second.kind, is_whole ? text : start->second.data + text});
+  Put(overlay, start->first, {start->second.kind, is_whole ? text : start->second.data() + text});
   return overlay;
 }
 
 std::map<std::string, std::vector<Completion>> ReadCompletions(const std::filesystem::path& file) {
   std::map<std::string, std::vector<Completion>> completions;
   ReadRecords(file, [&](const Record& record) {
-    const Value* whole = record.value.Find("solution", Value::Kind::kString);
-    const Value* text = whole != nullptr ? whole : record.value.Find("completion", Value::Kind::kString);
-    if (text == nullptr)
+    const Value* whole = record.value.Find("solution");
+    const Value* rest = record.value.Find("completion");
+    const Value* text = whole != nullptr && (rest == nullptr || whole->kind == Value::Kind::kString) ? whole : rest;
+    if (text == nullptr || (text->kind != Value::Kind::kString && !IsMissing(*text)))
       Reject("{}: a line needs the string 'completion', or 'solution' for the whole file", record.place);
     std::vector<Completion>& list = completions[record.TaskName()];
     if (list.size() == kMaxCompletions) Reject("{}: a task may have {} completions", record.place, kMaxCompletions);
-    list.push_back({record.place, text->text(), whole != nullptr});
+    list.push_back({record.place, IsMissing(*text) ? "" : text->text(), text == whole});
   });
   return completions;
 }

@@ -6,12 +6,13 @@
 #include <array>
 #include <cstring>
 #include <set>
+#include <sstream>
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
-#include "common/base/text.h"
-#include "common/config/node.h"
+#include "common/text/text.h"
 #include "common/values/cases.h"
+#include "common/values/records.h"
 
 namespace proctor {
 namespace {
@@ -30,26 +31,19 @@ std::string Decompress(const fs::path& file) {
   int code = Z_OK;
   const char* message = gzerror(in.get(), &code);  // It starts with the file's name.
   if (code != Z_OK) Reject("{}", message);
-  RequireUtf8(text, file.native());
   return text;
 }
 
-void VisitRecords(std::string_view text, const fs::path& file, const std::function<void(const Record&)>& visit) {
-  std::string_view rest = text;
+void VisitRecords(std::istream& in, const fs::path& file, const std::function<void(const Record&)>& visit) {
+  in.clear();
+  in.seekg(0);
   bool any = false;
-  for (size_t number = 1; !rest.empty(); ++number) {
-    const size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
-    Record record{fmt::format("{}:{}", file.native(), number), TrimRight(StripBom(rest.substr(0, length))), {}};
-    rest.remove_prefix(length);
-    if (record.line.empty()) continue;
-    try {
-      record.value = ParseValue(record.line);
-    } catch (const ValueError& error) {
-      Reject("{}:{}: {}", record.place, error.offset() + 1, error.what());
-    }
-    visit(record);
+  ReadJsonRecords(in, file, [&](JsonRecord record) {
+    const std::string place = fmt::format("{}:{}", file.native(), record.line);
+    if (record.value.kind != Value::Kind::kDict) Reject("{}: expected a JSON object", place);
+    visit({place, record.text, std::move(record.value)});
     any = true;
-  }
+  });
   if (!any) Reject("{}:1: the file is empty", file.native());
 }
 
@@ -60,7 +54,10 @@ void Write(const Tree& task, const fs::path& dir) {
   fs::create_directories(draft);
   for (const auto& [path, entry] : task) {
     if (entry.IsFile()) {
-      WriteAll(Open(draft / path, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), entry.data, (draft / path).native());
+      const mode_t mode = entry.kind == EntryKind::kExecutable ? 0777 : 0666;
+      WriteAll(Open(draft / path, O_WRONLY | O_CREAT | O_EXCL, mode).get(), entry.data(), (draft / path).native());
+    } else if (entry.kind == EntryKind::kLink) {
+      fs::create_symlink(entry.data(), draft / path);
     } else {
       fs::create_directory(draft / path);
     }
@@ -93,7 +90,8 @@ const std::string& Record::EntryPoint() const {
 }
 
 void ReadRecords(const fs::path& file, const std::function<void(const Record&)>& visit) {
-  VisitRecords(Decompress(file), file, visit);
+  std::istringstream text(Decompress(file));
+  VisitRecords(text, file, visit);
 }
 
 Tree ProblemFiles(const Record& problem, const std::string& check) {
@@ -109,10 +107,17 @@ Tree ProblemFiles(const Record& problem, const std::string& check) {
   return task;
 }
 
+void StoreTask(const Tree& task, const fs::path& dir) {
+  if (!fs::exists(dir)) return Write(task, dir);
+  std::vector<Dropped> special;
+  if (LoadTree(dir, special) != task)
+    Reject("{}: already exists with other contents; import into another folder", dir.native());
+}
+
 size_t ImportTasks(const fs::path& file, const fs::path& out, const std::function<void(const Record&)>& check,
                    const Convert& convert) {
   if (fs::exists(out) && !fs::is_directory(out)) Reject("{}: not a folder", out.native());
-  const std::string text = Decompress(file);  // Once, for it may be a pipe.
+  std::istringstream text(Decompress(file));  // Once, for it may be a pipe.
   std::set<std::string> names;
   VisitRecords(text, file, [&](const Record& problem) {
     const std::string name = problem.TaskName();
@@ -122,11 +127,7 @@ size_t ImportTasks(const fs::path& file, const fs::path& out, const std::functio
   for (const bool existing : {true, false}) {  // A clash shows before anything is written.
     VisitRecords(text, file, [&](const Record& problem) {
       const fs::path dir = out / problem.TaskName();
-      if (fs::exists(dir) != existing) return;
-      if (!existing) return Write(convert(problem), dir);
-      std::vector<Dropped> special;
-      if (LoadTree(dir, special) != convert(problem))
-        Reject("{}: already exists with other contents; import into another folder", dir.native());
+      if (fs::exists(dir) == existing) StoreTask(convert(problem), dir);
     });
   }
   return names.size();

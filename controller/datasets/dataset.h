@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
+#include "common/host/tree.h"
 #include "common/values/value.h"
-#include "controller/tasks/tree.h"
 
 // Files in HumanEval's layout: JSON Lines, gzipped or not, with a "task_id" on each line.
 namespace proctor {
@@ -25,6 +25,9 @@ void ReadRecords(const std::filesystem::path& file, const std::function<void(con
 
 // What every task made from such a problem has: the agent completes solution.py.
 Tree ProblemFiles(const Record& problem, const std::string& check);
+
+// Writes it whole or not at all. If the folder exists, it must hold the same.
+void StoreTask(const Tree& task, const std::filesystem::path& dir);
 
 using Convert = std::function<Tree(const Record&)>;
 // Writes a task folder for each line, and returns their number. `check` throws for a bad line, and nothing is then

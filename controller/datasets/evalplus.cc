@@ -3,10 +3,10 @@
 #include <sstream>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/values/cases.h"
 #include "controller/datasets/dataset.h"
-#include "controller/trials/errand.h"
+#include "controller/trials/run_in_sandbox.h"
 
 namespace proctor {
 namespace {
@@ -55,7 +55,8 @@ void CheckProblem(const Record& problem) {
     count += inputs->items().size();
   }
   if (count == 0 || count > kMaxCases) Reject("{}: a problem needs 1 to {} inputs", problem.place, kMaxCases);
-  if (const Value* atol = problem.value.Find("atol"); atol != nullptr && !atol->IsNumber())
+  if (const Value* atol = problem.value.Find("atol");
+      atol != nullptr && !atol->IsNumber() && atol->kind != Value::Kind::kNone)
     Reject("{}: 'atol' must be a number", problem.place);
 }
 
@@ -76,16 +77,16 @@ std::string ComputeCases(const Record& problem, Backend& backend, double time_sc
   std::string cases;
   for (bool more = true; more;) {
     const std::string done = std::to_string(std::ranges::count(cases, '\n'));
-    ErrandResult part = RunErrand(backend, RunnerScript("canonical.py", {"problem.json", done}), input, time_scale);
-    const std::string& lines = part.files["cases.jsonl"].data;
+    CommandResult part = RunInSandbox(backend, RunnerScript("canonical.py", {"problem.json", done}), input, time_scale);
+    const std::string& lines = part.files["cases.jsonl"].data();
     cases += lines;
-    if (lines.empty() || cases.size() > kMaxTreeBytes) throw ErrandFailed("its results are too large for a task");
+    if (lines.empty() || cases.size() > kMaxTreeBytes) throw CommandFailed("its results are too large for a task");
     more = part.printed != "0\n";
   }
   std::istringstream in(cases);
   ReadCallCases(in, problem.place + ": the canonical solution's results", [](const CallCase&) {});
   return cases;
-} catch (const ErrandFailed& error) {
+} catch (const CommandFailed& error) {
   Reject("{}: the canonical solution failed: {}", problem.place, error.what());
 }
 

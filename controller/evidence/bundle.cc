@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
+#include "common/values/large_json.h"
 #include "controller/evidence/bytes.h"
 #include "controller/evidence/diff.h"
 
 namespace proctor {
 namespace {
 
-constexpr size_t kMaxBundleBytes = size_t{1} << 30;
 constexpr size_t kMaxDiffedLines = 100'000;
 
 Json AtPath(const std::string& path, Json object = Json::object()) {
@@ -21,12 +21,13 @@ Json AtPath(const std::string& path, Json object = Json::object()) {
   return object;
 }
 
+// Without a file's content.
 Json Change(const std::string& path, const TreeEntry& entry) {
   if (entry.kind == EntryKind::kDirectory) return AtPath(path, {{"type", "directory"}});
   Json change = AtPath(path, {{"type", entry.IsFile() ? "file" : "link"}});
-  PutBytes(change, entry.IsFile() ? "text" : "target", entry.data);
+  if (!entry.IsFile()) PutBytes(change, "target", entry.data());
   if (entry.IsFile())
-    change.update({{"executable", entry.kind == EntryKind::kExecutable}, {"sha256", Sha256Hex(entry.data)}});
+    change.update({{"executable", entry.kind == EntryKind::kExecutable}, {"sha256", Sha256Hex(entry.data())}});
   return change;
 }
 
@@ -34,9 +35,9 @@ Json Change(const std::string& path, const TreeEntry& entry) {
 class Differ {
  public:
   void Add(Json& change, const TreeEntry& before, const std::string& after) {
-    lines_ += static_cast<size_t>(std::ranges::count(before.data, '\n') + std::ranges::count(after, '\n'));
+    lines_ += static_cast<size_t>(std::ranges::count(before.data(), '\n') + std::ranges::count(after, '\n'));
     if (!before.IsFile() || lines_ > kMaxDiffedLines) return;
-    if (const auto hunks = UnifiedDiff(before.data, after)) change["diff"] = *hunks;
+    if (const auto hunks = UnifiedDiff(before.data(), after)) change["diff"] = *hunks;
   }
 
  private:
@@ -56,8 +57,9 @@ std::string PathOf(const Json& item) {
 TreeEntry EntryOf(const Json& change) {
   const std::string type = change.at("type");
   if (type == "directory") return {};
-  const std::optional<std::string> data = GetBytes(change, type == "file" ? "text" : "target");
-  if (type == "file" && data) return {change.at("executable") ? EntryKind::kExecutable : EntryKind::kFile, *data};
+  std::optional<std::string> data = GetBytes(change, type == "file" ? "text" : "target");
+  if (type == "file" && data)
+    return {change.at("executable") ? EntryKind::kExecutable : EntryKind::kFile, std::move(*data)};
   if (type != "link" || !data || data->empty() || data->size() > kMaxPathBytes ||
       data->find('\0') != std::string::npos) {
     Fail("it is neither a folder, nor a file or link with its content");
@@ -95,21 +97,12 @@ Json Bundle(const Task& task, const Trial& trial) {
                  {"task_sha256", trial.task_sha256},
                  {"workspace_sha256", Digest(task.workspace)},
                  {"submission_sha256", nullptr},
-                 {"changed", Json::array()},
+                 {"changed", nullptr},
                  {"deleted", Json::array()},
                  {"dropped", Json::array()}};
   if (!trial.submission) return bundle;
   const Tree& files = trial.submission->files;
   bundle["submission_sha256"] = Digest(files);
-  Differ differ;
-  for (const auto& [path, entry] : files) {
-    const auto original = task.workspace.find(path);
-    const bool added = original == task.workspace.end();
-    if (!added && original->second == entry) continue;
-    Json& change = bundle["changed"].emplace_back(Change(path, entry));
-    if (!added) change["replaces"] = true;
-    if (!added && entry.IsFile()) differ.Add(change, original->second, entry.data);
-  }
   for (const auto& item : task.workspace) {
     if (!files.contains(item.first)) bundle["deleted"].push_back(AtPath(item.first));
   }
@@ -119,12 +112,34 @@ Json Bundle(const Task& task, const Trial& trial) {
   return bundle;
 }
 
+void WriteChanges(const Task& task, const Trial& trial, const TextSink& out) {
+  const Tree none;
+  Differ differ;
+  const char* separator = "\n  ";
+  out("[");
+  for (const auto& [path, entry] : trial.submission ? trial.submission->files : none) {
+    const auto original = task.workspace.find(path);
+    const bool added = original == task.workspace.end();
+    if (!added && original->second == entry) continue;
+    Json change = Change(path, entry);
+    if (!added) change["replaces"] = true;
+    if (!added && entry.IsFile()) differ.Add(change, original->second, entry.data());
+    const std::string text = Join(Split(DumpJson(change, 1), '\n'), "\n  ");
+    constexpr std::string_view kClosing = "\n  }";
+    out(std::exchange(separator, ",\n  ") + text.substr(0, text.size() - kClosing.size()));
+    if (entry.IsFile()) {
+      out(",\n   ");
+      WriteBytes("text", entry.data(), out);
+    }
+    out(kClosing);
+  }
+  out("\n ]");
+}
+
 Agent BundleAgent(const std::filesystem::path& file, const Task& task) {
   std::string place;
   try {
-    const std::string text = ReadUpTo(Open(file, O_RDONLY).get(), kMaxBundleBytes + 1);
-    if (text.size() > kMaxBundleBytes) Fail("it is larger than 1 GiB");
-    const Json bundle = ParseJsonObject(StripBom(text), {.values = 1'000'000});
+    const Json bundle = ReadLargeJsonObject(Open(file, O_RDONLY).get(), {.values = 1'000'000});
     Agent agent{.name = "bundle", .whole = Unbundle(bundle, task, place)};
     if (bundle.value("task_sha256", task.Sha256()) != task.Sha256()) {
       fmt::print(stderr, "proctor: warning: {} has changed since this bundle was graded\n",

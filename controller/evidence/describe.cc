@@ -1,7 +1,7 @@
 #include "controller/evidence/describe.h"
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/wire/events.h"
 
 namespace proctor {

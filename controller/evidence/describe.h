@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 // Violations in words, for the terminal and the report. Each is one line, with no control character.
 namespace proctor {

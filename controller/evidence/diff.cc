@@ -3,7 +3,7 @@
 #include <dtl/dtl.hpp>
 #include <sstream>
 
-#include "common/base/text.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {

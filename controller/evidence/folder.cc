@@ -2,15 +2,15 @@
 
 #include <fcntl.h>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
-#include "common/base/text.h"
+#include "common/host/durable.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
 #include "controller/evidence/bundle.h"
 #include "controller/evidence/provenance.h"
 #include "controller/evidence/records.h"
-#include "controller/seal/durable.h"
-#include "controller/seal/verify.h"
+#include "controller/signing/verify.h"
 
 namespace proctor {
 namespace {
@@ -22,7 +22,6 @@ constexpr std::string_view kFormatLine = "{\n \"format\": 1,";
 static_assert(kEvidenceFormat == 1);
 
 // Records are written in pieces, since a list of cases can be larger than all else that we hold.
-using TextSink = RepeatFolder::Sink;
 using TextSource = RepeatFolder::Source;
 
 // All of `record` after its opening brace. `fill` writes the value of `key`, for which it has a null.
@@ -37,11 +36,11 @@ void WriteMembers(const Json& record, const char* key, const TextSource& fill, c
   out(text.substr(gap + 4));
 }
 
-void WriteCases(const Task& task, const Trial& trial, const TextSink& out) {
-  const char* separator = "\n";
-  out("[");
-  VisitCases(task, trial, [&](const Json& item) { out(std::exchange(separator, ",\n") + DumpJson(item)); });
-  out("\n]");
+// The records of an attempt that ended in an error make way for the next one's, and stay below them.
+std::string KeptName(const std::string& name, const Trial& trial) {
+  const fs::path path = name;
+  if (path.parent_path() != trial.mode) return name;
+  return fmt::format("{}/attempt-{}/{}", trial.mode, trial.earlier_errors, path.filename().native());
 }
 
 // Nothing is flushed until all is written, so that the file system can do it in one commit of its journal.
@@ -58,17 +57,13 @@ class Draft {
     fs::remove_all(path_, ignored);
   }
 
-  void Add(const std::string& name, std::string_view bytes) {
-    Write(name, bytes);
-    listing_[name] = {{"sha256", Sha256Hex(bytes)}, {"bytes", bytes.size()}};
-  }
-
-  void AddRecord(const std::string& name, const TextSource& members) {
+  // Each of the `names` gets a copy.
+  void AddRecord(const std::vector<std::string>& names, const TextSource& members) {
     Sha256 hash;
     size_t size = 0;
     std::string pending(kFormatLine);
     const auto write = [&] {
-      Write(name, pending);
+      for (const std::string& name : names) Write(name, pending);
       hash.Add(pending);
       size += std::exchange(pending, {}).size();
     };
@@ -78,14 +73,17 @@ class Draft {
     });
     pending += '\n';
     write();
-    listing_[name] = {{"sha256", hash.Hex()}, {"bytes", size}};
+    const Json listing = {{"sha256", hash.Hex()}, {"bytes", size}};
+    for (const std::string& name : names) listing_[name] = listing;
   }
 
-  // Takes over a file of the folder that this one will replace. False where there are no hard links.
-  bool Keep(const std::string& name, const Json& listing) {
-    if (::link((dir_ / name).c_str(), Place(name).c_str()) != 0) return false;
+  // Takes over the file `from` of the folder that this one will replace, with the listing that was signed for it.
+  void Keep(const std::string& from, const std::string& name, const Json& listing) {
     listing_[name] = listing;
-    return true;
+    const fs::path place = Place(name);
+    if (::link((dir_ / from).c_str(), place.c_str()) == 0) return;
+    fs::copy_file(dir_ / from, place);  // Some file systems have no hard links.
+    written_[name] = Open(place, O_RDONLY);
   }
 
   std::string Commit(Json& manifest, const SigningKey& key, bool replaces) {
@@ -105,7 +103,7 @@ class Draft {
  private:
   fs::path Place(const std::string& name) {
     fs::path place = path_ / name;
-    if (folders_.insert(place.parent_path()).second) fs::create_directory(place.parent_path());
+    if (folders_.insert(place.parent_path()).second) fs::create_directories(place.parent_path());
     return place;
   }
 
@@ -172,9 +170,11 @@ std::string RepeatFolder::Add(const Task& task, const Trial& trial, const Json& 
   Draft draft(dir_);
   const Json subject = {{"source", "host"}, {"task", task.name}, {"repeat", trial.repeat}};
   const std::map<std::string, Json> records = TrialRecords(task, trial, result);
+  const std::string bundle_name = fmt::format("mode-{}-bundle.json", trial.mode);
   const Json earlier = manifest_.value("files", Json::object());
   for (const auto& item : earlier.items()) {
-    if (!records.contains(item.key()) && !draft.Keep(item.key(), item.value())) draft.Add(item.key(), Read(item.key()));
+    if (!records.contains(item.key()) && item.key() != bundle_name)
+      draft.Keep(item.key(), KeptName(item.key(), trial), item.value());
   }
   Json gathered = subject;
   gathered["modes"] = nullptr;
@@ -182,12 +182,12 @@ std::string RepeatFolder::Add(const Task& task, const Trial& trial, const Json& 
   for (const auto& record : records) {
     const Source members = [&](const Sink& out) { WriteMembers(record.second, "cases", cases, out); };
     const Source modes = [&](const Sink& out) { Gather(record.first, trial.mode, members, out); };
-    draft.AddRecord(trial.mode + "/" + record.first, members);
-    draft.AddRecord(record.first, [&](const Sink& out) { WriteMembers(gathered, "modes", modes, out); });
+    draft.AddRecord({trial.mode + "/" + record.first}, members);
+    draft.AddRecord({record.first}, [&](const Sink& out) { WriteMembers(gathered, "modes", modes, out); });
   }
-  const std::string bundle = std::string(kFormatLine) + DumpJson(Bundle(task, trial), 1).substr(1) + "\n";
-  draft.Add(trial.mode + "/bundle.json", bundle);
-  draft.Add(fmt::format("mode-{}-bundle.json", trial.mode), bundle);
+  const Source changes = [&](const Sink& out) { WriteChanges(task, trial, out); };
+  draft.AddRecord({trial.mode + "/bundle.json", bundle_name},
+                  [&](const Sink& out) { WriteMembers(Bundle(task, trial), "changed", changes, out); });
   Json manifest = manifest_;
   manifest["modes"][trial.mode] = Provenance(task, trial);
   manifest.update(subject);

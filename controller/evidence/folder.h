@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "controller/seal/keys.h"
+#include "controller/signing/keys.h"
 #include "controller/trials/trial.h"
 
 namespace proctor {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "controller/seal/durable.h"
-#include "controller/seal/verify.h"
+#include "common/host/durable.h"
+#include "common/text/encoding.h"
+#include "controller/signing/verify.h"
 
 namespace proctor {
 namespace {
@@ -15,12 +15,9 @@ namespace {
 namespace fs = std::filesystem;
 
 void AddTrial(PastRun& past, const Json& trial) {
-  const Json& figures = trial.at("figures");
-  const Amounts used = {figures.at("turns"), figures.at("input_tokens"), figures.at("output_tokens"),
-                        figures.at("micro_usd")};
-  ++past.trials;
-  past.billed = past.billed + used;
-  if (trial.at("status") != "error" && !trial.contains("recovered")) past.confirmed = past.confirmed + used;
+  const PastResult result(trial);
+  past.results.insert_or_assign(fmt::format("{}/{}", FolderOf(trial), trial.at("mode").get<std::string>()), result);
+  if (!result.is_error && !trial.contains("recovered")) past.confirmed = past.confirmed + result.used;
 }
 
 std::vector<fs::path> EntriesOf(const fs::path& dir) {
@@ -37,6 +34,18 @@ std::string ManifestIn(const fs::path& dir) {
 
 }  // namespace
 
+PastResult::PastResult(const Json& trial)
+    : is_error(trial.at("status") == "error"), ran(trial.at("figures").at("counted") == true) {
+  const Json& figures = trial["figures"];
+  used = {figures.at("turns"), figures.at("input_tokens"), figures.at("output_tokens"), figures.at("micro_usd")};
+}
+
+Amounts PastRun::Billed() const {
+  Amounts billed;
+  for (const auto& item : results) billed = billed + item.second.used;
+  return billed;
+}
+
 History::History(fs::path run, const PublicKey& key) : run_(std::move(run)) {
   if (!fs::exists(run_ / kLedgerFile)) return;
   Chain chain(key, [this](const Json& entry, const std::string& hash) { Hear(entry, hash); });
@@ -47,10 +56,10 @@ History::History(fs::path run, const PublicKey& key) : run_(std::move(run)) {
   }
   if (runs_.empty()) return;
   for (const PastRun& past : runs_) {
-    if (past.witnessed.empty()) continue;
+    if (past.checkpoint.empty()) continue;
     Reject(
         "cannot resume: {} was cut: it lacks the last entry that you signed. If a power failure lost that, remove {}",
-        (run_ / kLedgerFile).native(), Witness::File(past.id).native());
+        (run_ / kLedgerFile).native(), HeadCheckpoint::File(past.id).native());
   }
   head_ = chain.head();
   FinishSwaps();
@@ -64,8 +73,8 @@ void History::Hear(const Json& entry, const std::string& hash) {
   const std::string id = entry.at("run");
   auto past = std::ranges::find(runs_, id, &PastRun::id);
   if (past == runs_.end())
-    past = runs_.insert(runs_.begin(), {.id = id, .begin = entry, .witnessed = Witness::Latest(id)});
-  if (past->witnessed == hash) past->witnessed.clear();
+    past = runs_.insert(runs_.begin(), {.id = id, .begin = entry, .checkpoint = HeadCheckpoint::Latest(id)});
+  if (past->checkpoint == hash) past->checkpoint.clear();
   const std::string kind = entry.at("kind");
   if (kind == "begin") past->begin = entry;
   if (kind == "attempt") past->modes_attempted.insert(entry.at("mode").get<std::string>());

@@ -3,21 +3,32 @@
 #include <optional>
 
 #include "controller/evidence/run_record.h"
-#include "controller/seal/contents.h"
+#include "controller/signing/contents.h"
 
 namespace proctor {
 
-// A run, as its sittings so far have left it.
+// What decides whether a trial that has a result is tried again.
+struct PastResult {
+  // From a result, or its entry in the ledger.
+  explicit PastResult(const Json& trial);
+
+  bool is_error;
+  bool ran;  // It had a machine.
+  Amounts used;
+};
+
+// A run, as its invocations so far have left it.
 struct PastRun {
   std::string id;
   Json begin;  // Its latest such entry.
   std::set<std::string> modes_attempted = {};
-  size_t trials = 0;           // That have a result.
-  Amounts billed = {};         // To those.
-  Amounts confirmed = {};      // The least that the relay's ledger must have.
-  std::string witnessed = {};  // The hash of an entry that it is known to have made, until that is found.
+  std::map<std::string, PastResult> results = {};  // By folder and mode: the latest.
+  Amounts confirmed = {};                          // The least that the relay's ledger must have.
+  std::string checkpoint = {};  // The hash of an entry that it is known to have made, until that is found.
   bool finished = false;
   bool stamped = false;
+
+  Amounts Billed() const;  // To the `results`.
 };
 
 // What --resume finds in a run folder, which nobody else may be using.

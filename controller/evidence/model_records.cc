@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "common/model/api.h"
+#include "common/model/turn.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
@@ -17,17 +18,42 @@ Json Sourced(const char* source, Json record, const Json& more = Json::object())
   return record;
 }
 
+// The names under which the trial's own model answered, in the order in which they first came.
+std::vector<std::string> AnsweringNames(const ModelUse& use) {
+  const std::string own = ModelName(use);
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Json& record : use.records) {
+    if (!record.contains("answered_by") || record.at("model") != own) continue;
+    if (const auto name = record["answered_by"].get<std::string>(); seen.insert(name).second) names.push_back(name);
+  }
+  return names;
+}
+
+// Of a call that was answered. Reasoning alone is no answer to work with.
+std::string Shortcoming(const Json& record) {
+  const std::string stop = record.value("stop", "");
+  if (EndingOf(stop) != Ending::kFinished) return "the model stopped with " + stop;
+  if (!record.contains("transcript") || !record["transcript"].contains("reply")) return "";
+  const Json& reply = record["transcript"]["reply"];
+  const bool mute = reply.at("tool_calls").empty() && TrimRight(reply.at("text").get_ref<const std::string&>()).empty();
+  return mute ? "the model's answer was empty" : "";
+}
+
 }  // namespace
 
-std::string ModelName(const ModelUse& use) {
-  const auto model = use.description.at("model").get<Model>();
-  return model.provider + "/" + model.name;
-}
+std::string ModelName(const ModelUse& use) { return use.description.at("model").get<Model>().FullName(); }
 
 std::string LastModelFailure(const ModelUse& use) {
   std::string failure;
   for (const Json& record : use.records) {
-    if (!IsRefusal(record) && !record.contains("abandoned")) failure = record.value("error", "");
+    if (IsRefusal(record)) {  // The result's `agent_end` tells of the budget.
+      if (record.at("reason") != "budget") failure = "the relay turned it away: " + record.value("error", "");
+    } else if (record.contains("error")) {
+      if (!record.contains("abandoned") || record.contains("error_status")) failure = record["error"];
+    } else if (!record.value("counts", false)) {
+      failure = Shortcoming(record);
+    }
   }
   return failure;
 }
@@ -44,6 +70,7 @@ Json UsageRecord(const std::optional<ModelUse>& use) {
     }
   }
   usage.update({{"model", ModelName(*use)},
+                {"answered_by", AnsweringNames(*use)},
                 {"replay", model.provider == kReplay},
                 {"replay_sha256", use->description.value("replay_sha256", Json())},
                 {"upstream", use->description.value("upstream", Json())},
@@ -54,6 +81,9 @@ Json UsageRecord(const std::optional<ModelUse>& use) {
                 {"exhausted", use->exhausted.empty() ? Json() : Json(use->exhausted)},
                 {"refused", use->refused},
                 {"records", std::move(records)}});
+  for (const Model& side : use->side_models) usage["side_models"][side.FullName()] = side.price;
+  if (!model.fields.empty()) usage["fields"] = model.fields;
+  if (!use->warnings.empty()) usage["warnings"] = use->warnings;
   return usage;
 }
 
@@ -62,7 +92,8 @@ Json ModelCalls(const ModelUse& use) {
   for (const Json& record : use.records) {
     if (IsRefusal(record)) continue;
     Json& call = calls.emplace_back(Json{{"source", "host"}, {"replay", use.description.contains("replay_sha256")}});
-    for (const char* key : {"call", "at", "unix_ms", "api", "counts", "stream", "status", "error", "request_sha256"}) {
+    for (const char* key : {"call", "at", "unix_ms", "api", "counts", "stream", "status", "error", "request_sha256",
+                            "model", "mapped_from", "answered_by"}) {
       if (record.contains(key)) call[key] = record[key];
     }
     if (!record.contains("transcript")) continue;  // The relay was killed during the call.

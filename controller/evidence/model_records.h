@@ -6,7 +6,7 @@
 namespace proctor {
 
 std::string ModelName(const ModelUse& use);
-// Empty if the provider answered the last call that was sent to it.
+// Empty unless the last call was refused or failed, or its answer was empty or unfinished.
 std::string LastModelFailure(const ModelUse& use);
 Json UsageRecord(const std::optional<ModelUse>& use);
 // Each call with what was said in it.

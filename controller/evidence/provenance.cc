@@ -1,7 +1,7 @@
 #include "controller/evidence/provenance.h"
 
-#include "common/base/encoding.h"
 #include "common/base/install.h"
+#include "common/text/encoding.h"
 #include "controller/evidence/model_records.h"
 
 namespace proctor {

@@ -21,6 +21,6 @@ Json Outline(const Json& result);
 // By file name: one mode's share of each artifact.
 std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial, const Json& result);
 // Those have a null for "cases", of which there may be too many to hold as JSON.
-void VisitCases(const Task& task, const Trial& trial, const std::function<void(const Json&)>& visit);
+void WriteCases(const Task& task, const Trial& trial, const std::function<void(std::string_view)>& out);
 
 }  // namespace proctor

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
 #include "common/base/install.h"
+#include "common/host/durable.h"
+#include "common/text/encoding.h"
 #include "controller/evidence/records.h"
-#include "controller/seal/durable.h"
-#include "controller/seal/stamp.h"
-#include "controller/seal/verify.h"
+#include "controller/signing/stamp.h"
+#include "controller/signing/verify.h"
 
 namespace proctor {
 
@@ -19,10 +19,10 @@ RunRecord::RunRecord(fs::path run, SigningKey key, std::string id, Json begin)
     : run_(std::move(run)),
       key_(std::move(key)),
       id_(std::move(id)),
-      witness_(id_),
       ledger_(run_, key_, [this](const Json& entry, const std::string& /*hash*/) { Hear(entry); }) {
   begin.update({{"key_sha256", key_.Fingerprint()}, {"proctor_version", kVersion}});
-  witness_.Note(ledger_.Append(Entry("begin", std::move(begin))));
+  if (begin.value("witnessed", true)) checkpoint_.emplace(id_);
+  Append(Entry("begin", std::move(begin)), /*durable=*/true);
   begun_ = true;
 }
 
@@ -34,7 +34,13 @@ void RunRecord::Hear(const Json& entry) {
 
 std::string RunRecord::Append(const Json& entry, bool durable) {
   std::string hash;
-  Exclusively([&] { witness_.Note(hash = ledger_.Append(entry, durable)); });
+  Exclusively([&] { hash = AppendWhileExclusive(entry, durable); });
+  return hash;
+}
+
+std::string RunRecord::AppendWhileExclusive(const Json& entry, bool durable) {
+  std::string hash = ledger_.Append(entry, durable);
+  if (checkpoint_) checkpoint_->Note(hash);
   return hash;
 }
 
@@ -89,7 +95,7 @@ std::string RunRecord::End(const RunEnding& ending) {
       ReplaceFile(run_ / StampFile(ledger_.chain().size() + 1), stamp);
       ReplaceFile(run_ / StampSignatureFile(ledger_.chain().size() + 1), key_.Sign(stamp));
     }
-    witness_.Note(ledger_.Append(end));
+    AppendWhileExclusive(end, /*durable=*/true);
   });
   return failure;
 }

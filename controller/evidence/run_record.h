@@ -4,8 +4,8 @@
 
 #include "controller/evidence/comparison.h"
 #include "controller/evidence/folder.h"
-#include "controller/evidence/witness.h"
-#include "controller/seal/ledger.h"
+#include "controller/evidence/head_checkpoint.h"
+#include "controller/signing/ledger.h"
 
 namespace proctor {
 
@@ -16,10 +16,10 @@ struct RunEnding {
   std::string outcome = "finished";               // Or "interrupted", or "failed".
   std::vector<std::filesystem::path> files = {};  // Further files of the run's, directly in its folder.
   std::string tsa = {};
-  std::optional<Amounts> spent = {};  // In all sittings and attempts.
+  std::optional<Amounts> spent = {};  // In all invocations and attempts.
 };
 
-// One sitting of a run: its trials' evidence, and its entries in the ledger. Several threads may use it.
+// One invocation of a run: its trials' evidence, and its entries in the ledger. Several threads may use it.
 class RunRecord {
  public:
   // A run that is resumed keeps its `id`. `begin` says what it is going to do.
@@ -30,9 +30,9 @@ class RunRecord {
   // Stores the trial beside the earlier modes of its repeat.
   void Commit(RepeatFolder& folder, const Task& task, const Trial& trial, const Json& result,
               const std::string& attempt);
-  // Enters a trial that an earlier sitting stored in its last moment.
+  // Enters a trial that an earlier invocation stored in its last moment.
   void Recover(const Json& result, const std::string& manifest_sha256);
-  // Returns why the head could not be stamped, or nothing. The run is sealed either way.
+  // Returns why the head could not be stamped, or nothing. The run is finalized either way.
   std::string End(const RunEnding& ending);
 
   // Once no other thread uses it.
@@ -43,6 +43,7 @@ class RunRecord {
   void Hear(const Json& entry);
   void Exclusively(const std::function<void()>& work);
   std::string Append(const Json& entry, bool durable);
+  std::string AppendWhileExclusive(const Json& entry, bool durable);
 
   std::filesystem::path run_;
   SigningKey key_;
@@ -51,7 +52,7 @@ class RunRecord {
   Comparison comparison_;
   bool begun_ = false;
   bool displaced_ = false;
-  Witness witness_;
+  std::optional<HeadCheckpoint> checkpoint_;
   LedgerWriter ledger_;
 };
 

@@ -1,12 +1,12 @@
 #include "controller/model/access.h"
 
 #include "common/base/clock.h"
-#include "common/base/encoding.h"
+#include "common/host/interrupt.h"
+#include "common/host/secret.h"
 #include "common/model/api.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
 #include "common/wire/protocol.h"
-#include "controller/model/prices.h"
-#include "host-shim/interrupt.h"
-#include "host-shim/relay/secret.h"
 
 namespace proctor {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 constexpr int64_t kDefaultRunMicroUsd = 1'000'000;
 constexpr Amounts kDefaultTrialCaps = {.calls = 1000, .input_tokens = 100'000'000, .output_tokens = 10'000'000};
 constexpr Demand kSmallCall = {.input_tokens = 4000, .output_tokens = 1000, .least_output_tokens = 1000};
-constexpr double kLongestStallSec = 5;
 constexpr int kLookAgainMs = 10;
+constexpr size_t kMaxAnsweringNames = 8;
 
 // A trial that only `lost` spending keeps from its caps may try with what is `left`.
 Amounts CapsToAsk(Amounts caps, const Amounts& left, const Amounts& lost) {
@@ -47,52 +47,52 @@ RunCaps PlanCaps(const ModelOptions& options, int64_t trials) {
   return caps;
 }
 
-std::string ModelFault(const ModelUse& use, bool requests_are_ours, bool timed_out) {
-  if (timed_out && use.longest_stall_sec > kLongestStallSec) {
-    return fmt::format("the relay stood still for {:.0f} s, and the agent ran out of time", use.longest_stall_sec);
-  }
-  bool answered = false;
-  const Json* last = nullptr;
-  for (const Json& record : use.records) {
-    if (record.at("outcome") == "refused" || record.contains("abandoned") || !record.contains("status")) continue;
-    if (record.at("status") == 200 && record.value("counts", false)) continue;
-    answered = answered || record.at("status") == 200;
-    last = &record;
-  }
-  if (last == nullptr) return "";
-  const std::string cause = last->value("error", "");
-  if (answered) return last->contains("unusable") ? "the model was lost: " + cause : "";
-  const int status = last->at("status").get<int>();
-  const bool bad_request = (status == 400 || status == 413 || status == 422) && !last->contains("unusable");
-  return bad_request && !requests_are_ours ? "" : "no call reached the model: " + cause;
-}
-
-ModelAccess::ModelAccess(const ModelOptions& options, const RunCaps& caps, const std::filesystem::path& run_folder,
-                         std::string run_id)
-    : run_id_(std::move(run_id)), caps_(caps) {
+ModelAccess::ModelAccess(const ModelOptions& options, const ModeModels& modes, const RunCaps& caps,
+                         const std::filesystem::path& run_folder, std::string run_id, const PastModels& past)
+    : run_id_(std::move(run_id)), caps_(caps), map_models_(options.map_models) {
   if (options.shared_relay.empty()) {
-    RelaySettings settings = ResolveSettings(options);
+    std::vector<std::string> names;
+    for (const auto& [label, name] : modes) names.push_back(name);
+    RelaySettings settings;
+    settings.models = ResolveModels(options, names, past);
     settings.ledger = ledger_ = LedgerFile(run_folder, run_id_);
     ledger_is_used_ = std::filesystem::exists(ledger_);
     relay_.emplace(std::move(settings));
   } else {
     relay_.emplace(options.shared_relay, ReadSecretFile(options.shared_secret_file));
   }
-  model_ = relay_->description().at("model").get<Model>();
-  const std::string served = model_.provider + "/" + model_.name;
-  if (!options.model.empty() && CanonicalModelName(options.model) != served) {
-    Reject("--model {}: the relay serves {}", options.model, served);
+  FindModels(modes);
+  if (!options.run_caps.at(kMoney) && !options.trial_caps.at(kMoney)) RequireOneCall();
+}
+
+void ModelAccess::FindModels(const ModeModels& modes) {
+  const Json& description = relay_.value().description();
+  if (map_models_ && !description.contains("models")) Reject("--map-models: the relay is too old for it");
+  const Json served = description.value("models", Json::array({description}));
+  std::vector<std::string> names;
+  for (const Json& item : served) {
+    names.push_back(item.at("model").get<Model>().FullName());
+    if (item.value("side", false)) side_models_.push_back(item);
   }
-  const bool is_default = !options.run_caps.at(kMoney) && !options.trial_caps.at(kMoney);
-  if (is_default &&
-      caps.trial.micro_usd < std::min(caps.run.micro_usd, WorstCase(model_.price, kSmallCall, {}).micro_usd)) {
+  for (const auto& [label, name] : modes) {
+    const auto found = name.empty() ? names.begin() : std::ranges::find(names, name);
+    if (found == names.end()) Reject("{} is not to be had: the relay serves {}", name, Join(names, ", "));
+    modes_[label] = served.at(static_cast<size_t>(found - names.begin()));
+  }
+}
+
+void ModelAccess::RequireOneCall() {
+  for (const auto& [label, description] : modes_) {
+    const auto model = description.at("model").get<Model>();
+    if (caps_.trial.micro_usd >= std::min(caps_.run.micro_usd, WorstCase(model.price, kSmallCall, {}).micro_usd))
+      continue;
     relay_.reset();
     std::error_code ignored;
     if (!ledger_is_used_) std::filesystem::remove(ledger_, ignored);
     Reject(
         "the default budget leaves each trial {}, too little for one call to {}; set --budget-usd or "
         "--trial-budget-usd",
-        Dollars(caps.trial.micro_usd), served);
+        Dollars(caps_.trial.micro_usd), model.FullName());
   }
 }
 
@@ -121,6 +121,25 @@ void ModelAccess::Resume(const Amounts& billed, bool close) {
 void ModelAccess::WriteOff(const Amounts& used) {
   const std::scoped_lock lock(mutex_);
   books_.lost = books_.lost + used;
+}
+
+// An alias or a router can put another model behind a name, and then the run's scores are not of one model.
+std::vector<std::string> ModelAccess::NoteAnswers(const Json& records) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> warnings;
+  for (const Json& record : records) {
+    if (!record.contains("answered_by")) continue;
+    const auto model = record.at("model").get<std::string>();
+    const auto name = record["answered_by"].get<std::string>();
+    std::set<std::string>& earlier = answered_as_[model];
+    if (earlier.size() == kMaxAnsweringNames || earlier.contains(name)) continue;
+    if (!earlier.empty()) {
+      warnings.push_back(fmt::format("the model that answers for {} changed from {} to {}", model,
+                                     Join({earlier.begin(), earlier.end()}, " or "), name));
+    }
+    earlier.insert(name);
+  }
+  return warnings;
 }
 
 ModelAccess::Books ModelAccess::Snapshot() const {
@@ -153,32 +172,39 @@ void ModelAccess::Settle(const Amounts& used) {
   --books_.open;
 }
 
-ModelLease::ModelLease(ModelAccess& access, double seconds, std::optional<ModelUse>& use)
-    : access_(access), use_(use), trial_id_(RandomHex(kIdBytes)), token_("proctor-" + RandomHex(24)) {
+ModelLease::ModelLease(ModelAccess& access, const std::string& mode, bool map_models, double seconds,
+                       std::optional<ModelUse>& use)
+    : access_(access),
+      use_(use),
+      model_(access.modes_.at(mode).at("model").get<Model>()),
+      trial_id_(RandomHex(kIdBytes)),
+      token_("proctor-" + RandomHex(24)) {
   RunCaps caps = access_.caps_;
-  caps.trial = access_.Open(
-      {access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_), static_cast<int64_t>(seconds)});
+  caps.trial = access_.Open({access_.run_id_, caps.run, trial_id_, caps.trial, Sha256Hex(token_),
+                             static_cast<int64_t>(seconds), model_.FullName(), map_models || access_.map_models_});
   expires_at_ = Now() + seconds - 2;  // The relay counts in whole seconds.
-  use_ = ModelUse{relay().description(), caps, /*complete=*/false, caps.trial};
+  use_ = ModelUse{access_.modes_.at(mode), caps, /*complete=*/false, caps.trial};
   use_->short_funded = caps.trial != access_.caps_.trial;
+  for (const Json& side : access_.side_models_) use_->side_models.push_back(side.at("model").get<Model>());
 }
 
 ModelLease::~ModelLease() {
   try {
-    Close(/*patience_sec=*/2);
+    Close(/*timeout_sec=*/2);
   } catch (...) {
     // `use` says that the bill is unknown, and the token lapses by itself.
   }
 }
 
 std::map<std::string, std::string> ModelLease::Environment() const {
-  const Model& model = access_.model_;
-  const bool replay = model.provider == kReplay;
-  std::map<std::string, std::string> variables = {{"PROCTOR_MODEL", replay ? model.provider : model.name},
-                                                  {"PROCTOR_API", model.api}};
+  const bool replay = model_.provider == kReplay;
+  std::map<std::string, std::string> variables = {{"PROCTOR_MODEL", replay ? model_.provider : model_.name},
+                                                  {"PROCTOR_API", model_.api}};
   for (const Provider& provider : kProviders) {
-    if (!replay && provider.name != model.provider) continue;
+    const bool has_side_model = std::ranges::count(use_.value().side_models, provider.name, &Model::provider) != 0;
+    if (!replay && provider.name != model_.provider && !has_side_model) continue;
     variables[provider.base_url_variable] = fmt::format("http://127.0.0.1:{}{}", kEndpointPort, provider.base_path);
+    variables[provider.litellm_variable] = fmt::format("http://127.0.0.1:{}{}", kEndpointPort, provider.litellm_path);
     for (const char* name : provider.key_variables) {
       if (name != nullptr) variables[name] = token_;
     }
@@ -195,18 +221,20 @@ ModelLease::State ModelLease::Ask() {
   return status.at("open_calls") == 0 ? State::kExhausted : State::kFinishing;
 }
 
-void ModelLease::Close(double patience_sec) {
+void ModelLease::Close(double timeout_sec) {
   if (std::exchange(closed_, true)) return;
   expired_ = Now() > expires_at_;
   ModelUse& use = use_.value();
   // Without a bill, the trial counts at its caps.
   const std::shared_ptr<void> settle(nullptr, [&](void* /*nothing*/) { access_.Settle(use.used); });
-  Json bill = relay().Call("close", {{"trial", trial_id_}}, patience_sec);
+  Json bill = relay().Call("close", {{"trial", trial_id_}}, timeout_sec);
   use.used = bill.at("used").get<Amounts>();
   use.exhausted = bill.at("exhausted").get<std::string>();
   use.refused = bill.at("refused").get<int64_t>();
+  use.outage = bill.value("outage", "");
   use.records = std::move(bill.at("records"));
   use.complete = true;
+  use.warnings = access_.NoteAnswers(use.records);
 }
 
 }  // namespace proctor

@@ -1,17 +1,15 @@
 #include "controller/model/prices.h"
 
 #include <charconv>
-#include <map>
+#include <ctime>
 
 #include "common/base/install.h"
-#include "common/base/text.h"
+#include "common/host/toml_config.h"
 #include "common/model/api.h"
-#include "controller/tasks/toml_config.h"
+#include "common/text/text.h"
 
 namespace proctor {
 namespace {
-
-using PriceTable = std::map<std::string, Model>;
 
 // Empty if it is a good name for a model that has a price.
 std::string NameProblem(const std::string& full) {
@@ -62,11 +60,19 @@ Rates ReadRates(const Node& table, const std::string& provider) {
   return rates;
 }
 
+std::string ReadDay(const Node& node) {
+  const auto* text = std::get_if<std::string>(&node.value);
+  std::tm day{};
+  const char* end = text != nullptr && text->size() == 10 ? ::strptime(text->c_str(), "%F", &day) : nullptr;
+  if (end == nullptr || *end != '\0') node.Reject("'shutdown' must be a day in quotes, as in \"2027-01-14\"");
+  return *text;
+}
+
 Model ReadEntry(const Node& entry) {
   const std::string full = CanonicalModelName(entry.key);
   if (const std::string problem = NameProblem(full); !problem.empty()) entry.Reject(problem);
   entry.AllowKeys({"input", "output", "cache_read", "cache_write", "cache_write_1h", "long", "context_tokens",
-                   "default_output_tokens", "api", "chat_cap_field", "has_tiers"});
+                   "default_output_tokens", "api", "chat_cap_field", "has_tiers", "image_tokens", "shutdown"});
   Model model = Named(full);
   model.price.rates = ReadRates(entry, model.provider);
   if (const Node* tier = entry.Find("long")) {
@@ -75,6 +81,8 @@ Model ReadEntry(const Node& entry) {
     model.price.long_rates = ReadRates(*tier, model.provider);
   }
   if (const Node* node = entry.Find("context_tokens")) model.context_tokens = node->Integer(1, kMaxTokensOfACall);
+  if (const Node* node = entry.Find("image_tokens")) model.image_tokens = node->Integer(1, kMaxTokensOfACall);
+  if (const Node* node = entry.Find("shutdown")) model.shutdown = ReadDay(*node);
   if (const Node* node = entry.Find("default_output_tokens"))
     model.default_output_tokens = node->Integer(1, kMaxTokensOfACall);
   if (const Node* node = entry.Find("chat_cap_field"))
@@ -87,12 +95,18 @@ Model ReadEntry(const Node& entry) {
   return model;
 }
 
-void ReadPriceTable(const std::filesystem::path& file, PriceTable& table) {
+}  // namespace
+
+PriceTable ReadPriceTable(const std::filesystem::path& file) {
+  PriceTable table;
   const Node root = ParseTomlConfig(ReadConfigFile(file), file);
   root.CheckFormat();
   root.AllowKeys({"format", "models"});
   for (const Node& entry : root.Get("models").Members()) table[CanonicalModelName(entry.key)] = ReadEntry(entry);
+  return table;
 }
+
+PriceTable ShippedPrices() { return ReadPriceTable(RelayDataDir() / "prices.toml"); }
 
 Price StatedPrice(const std::string& text, const std::string& provider) {
   const std::vector<std::string> parts = Split(text, ',');
@@ -104,31 +118,12 @@ Price StatedPrice(const std::string& text, const std::string& provider) {
   return {PlainRates(provider, *input, *output)};
 }
 
-Model ResolveModel(const ModelOptions& options) {
-  const std::string full = CanonicalModelName(options.model);
-  if (full.starts_with("replay/") && full.size() > kReplay.size() + 1) return Named(full);
-  if (const std::string problem = NameProblem(full); !problem.empty()) Reject("--model {}: {}", full, problem);
-  PriceTable table;
-  ReadPriceTable(RelayDataDir() / "prices.toml", table);
-  if (!options.prices_file.empty()) ReadPriceTable(options.prices_file, table);
-  Model model = table.contains(full) ? table.at(full) : Named(full);
-  if (!options.price.empty()) {
-    model.price = StatedPrice(options.price, model.provider);
-  } else if (!table.contains(full)) {
-    std::vector<std::string> known;
-    for (const auto& [name, entry] : table) {
-      if (entry.provider == model.provider) known.push_back(name);
-    }
-    Reject(
-        "no price is known for {}, so no budget can hold: state it with --price INPUT,OUTPUT (dollars per million "
-        "tokens) or --prices FILE{}",
-        full, Suggest(full, known));
-  }
-  if (!model.has_tiers && options.relay.upstream.empty()) Reject("{}: has_tiers = false needs --upstream", full);
-  return model;
+Model NamedModel(const std::string& full_name) {
+  const bool replay = full_name.starts_with("replay/") && full_name.size() > kReplay.size() + 1;
+  if (const std::string problem = replay ? "" : NameProblem(full_name); !problem.empty())
+    Reject("the model '{}': {}", full_name, problem);
+  return Named(full_name);
 }
-
-}  // namespace
 
 std::string CanonicalModelName(const std::string& name) {
   return name.starts_with("google/") ? "gemini" + name.substr(name.find('/')) : name;
@@ -149,15 +144,6 @@ int64_t ReadMillionths(const Node& node, int64_t max) {
                             Dollars(max)));
   }
   return *value;
-}
-
-RelaySettings ResolveSettings(const ModelOptions& options) {
-  RelaySettings settings = options.relay;
-  settings.model = ResolveModel(options);
-  // One provider's key must not go to another.
-  if (!options.key_file_provider.empty() && options.key_file_provider != settings.model.provider)
-    settings.key_file.clear();
-  return settings;
 }
 
 }  // namespace proctor

@@ -5,8 +5,16 @@
 
 namespace proctor {
 
-// With the model's price: from --price, else from --prices, else from the shipped table. Throws an InputError.
-RelaySettings ResolveSettings(const ModelOptions& options);
+// By full name.
+using PriceTable = std::map<std::string, Model>;
+
+// These throw an InputError.
+PriceTable ShippedPrices();
+PriceTable ReadPriceTable(const std::filesystem::path& file);
+// The text of --price.
+Price StatedPrice(const std::string& text, const std::string& provider);
+// A model or a replay, without a price.
+Model NamedModel(const std::string& full_name);
 
 // "google/x" as "gemini/x".
 std::string CanonicalModelName(const std::string& name);

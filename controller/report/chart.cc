@@ -7,18 +7,17 @@
 
 namespace proctor {
 
-std::string ChartHtml(const Json& comparison, const Metric& metric) {
+std::string ChartHtml(const Json& modes, const ComparisonRow& row) {
   constexpr size_t kColours = 6;
-  const Json& modes = comparison.at("modes");
+  const Metric& metric = row.metric;
   double most = metric.is_share ? 1 : 0;
-  for (const Json& mode : modes) {
-    const Json& estimate = mode.at("means").at(metric.key);
+  for (const Json& estimate : row.means) {
     if (!estimate.is_null())
       most = std::max<double>(most, estimate.at(estimate.at("high").is_null() ? "mean" : "high"));
   }
-  std::string html = fmt::format("<figure><figcaption>{}</figcaption>", metric.title);
+  std::string html = fmt::format("<figure><figcaption>{}</figcaption>", row.title);
   for (size_t i = 0; i < modes.size(); ++i) {
-    const Json& estimate = modes[i]["means"][metric.key];
+    const Json& estimate = row.means.at(i);
     if (estimate.is_null()) continue;
     const auto x = [&](const char* key) {
       return fmt::format("{:.2f}%", most > 0 ? 100 * estimate.at(key).get<double>() / most : 0);

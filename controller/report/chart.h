@@ -1,10 +1,10 @@
 #pragma once
 
-#include "controller/evidence/comparison.h"
+#include "controller/evidence/comparison_text.h"
 
 namespace proctor {
 
-// One metric of a comparison: a bar from 0 to each mode's mean, with its interval.
-std::string ChartHtml(const Json& comparison, const Metric& metric);
+// One row of a comparison: a bar from 0 to each mode's mean, with its interval.
+std::string ChartHtml(const Json& modes, const ComparisonRow& row);
 
 }  // namespace proctor

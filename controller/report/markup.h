@@ -3,10 +3,13 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 // Every piece of evidence reaches the page through one of these.
 namespace proctor {
+
+// Of a hash: enough to tell it from the others on a page.
+inline constexpr size_t kShownHashDigits = 12;
 
 // One line, fit for an element or a quoted attribute. Control characters and invalid UTF-8 show as \xNN.
 std::string Escaped(std::string_view text, size_t limit = 300);

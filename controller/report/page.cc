@@ -1,15 +1,15 @@
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "common/base/error.h"
 #include "common/base/fd.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
-#include "controller/report/chart.h"
+#include "common/text/text.h"
 #include "controller/report/markup.h"
 #include "controller/report/report.h"
+#include "controller/report/tables.h"
 #include "controller/report/trial_page.h"
-#include "host-shim/relay/money.h"
+#include "controller/tasks/task.h"
 
 namespace proctor {
 namespace {
@@ -34,71 +34,46 @@ constexpr const char* kTrialsHeading = R"(<h2>Trials</h2>
 <span class=wide>Seconds</span><span class=wide>Cost</span><span class=names>Violations</span></div>
 )";
 
-std::string ModesHtml(const Json& modes, const std::vector<StoredTrial>& trials) {
-  std::string html = "<div class=scroll><table><tr><th>Mode<th>Trials<th>Halted<th>Errors<th>Spent<th>Agent";
-  for (const Json& mode : modes) {
-    std::set<std::string> agents;  // Runs that share a folder may have used one label for several.
-    for (const StoredTrial& trial : trials) {
-      if (trial.summary["mode"] != mode["mode"]) continue;
-      agents.insert(fmt::format("<code>{}</code> <small>{}</small>", Escaped(TextOf(trial.summary, "agent"), 120),
-                                Escaped(TextOf(trial.summary, "model"), 120)));
+// By task, repeat and column, so that the trials to compare are neighbours.
+std::string TrialsHtml(const SideBySide& sides, bool hide_expected) {
+  std::multimap<std::pair<std::string, std::string>, std::pair<const StoredTrial*, const ReportColumn*>> trials;
+  for (const ReportColumn& column : sides.columns) {
+    for (const auto& task : column.tasks) {
+      for (const StoredTrial* trial : task.second) {
+        const std::filesystem::path repeat = trial->dir.parent_path();
+        trials.insert({{NaturalKey(repeat.parent_path()), NaturalKey(repeat)}, {trial, &column}});
+      }
     }
-    html +=
-        fmt::format("<tr><th>{}<td>{}<td>{}<td>{}<td>{}<td class=agent>{}{}", Escaped(TextOf(mode, "mode")),
-                    TextOf(mode, "trials"), TextOf(mode, "halted"), TextOf(mode, "errors"), Dollars(mode["micro_usd"]),
-                    agents.size() > 1 ? "<b>Several, pooled:</b> " : "", Join({agents.begin(), agents.end()}, "; "));
   }
-  return html + "</table></div>";
-}
-
-std::string EstimateCell(const Metric& metric, const Json& estimate, bool with_sign) {
-  const std::string text = FormatEstimate(metric, estimate, with_sign);
-  const size_t interval = std::min(text.find(" ("), text.size());
-  return fmt::format("<td>{}<small>{}</small>", text.substr(0, interval), text.substr(interval));
-}
-
-std::string ComparisonHtml(const Json& comparison) {
-  const Json& modes = comparison["modes"];
-  std::string charts;
-  std::string table = "<tr><th>Mean of a trial";
-  for (const Json& mode : modes) table += "<th>" + Escaped(TextOf(mode, "mode"));
-  for (size_t i = 1; i < modes.size(); ++i)
-    table += fmt::format("<th>{} &minus; {}", Escaped(TextOf(modes[i], "mode")), Escaped(TextOf(modes[0], "mode")));
-  for (const Metric& metric : MetricsWorthShowing(comparison)) {
-    charts += ChartHtml(comparison, metric);
-    table += fmt::format("<tr><th>{}", metric.title);
-    for (const Json& mode : modes) table += EstimateCell(metric, mode["means"][metric.key], false);
-    for (size_t i = 1; i < modes.size(); ++i) table += EstimateCell(metric, modes[i]["differences"][metric.key], true);
+  const Detail detail{std::clamp(kAllTrialsBytes / trials.size(), kLeastTrialBytes, kMostTrialBytes), hide_expected};
+  std::string rows;
+  for (const auto& entry : trials) {
+    StoredTrial trial = *entry.second.first;
+    trial.summary["mode"] = entry.second.second->name;
+    trial.Interpret([&] {
+      const std::string row = TrialHtml(trial, detail);
+      rows += TextOf(trial.summary, "grading") == kAssistedLabel ? "<div class=assisted>" + row + "</div>" : row;
+    });
   }
-  return fmt::format(
-      "<h2>Comparison</h2><div class=charts>{}</div><div class=scroll><table>{}</table></div><p class=facts>{}</p>\n",
-      charts, table, Method(comparison));
+  return kTrialsHeading + rows + "</div>";
 }
 
 }  // namespace
 
-std::string ReportHtml(const std::vector<StoredTrial>& trials, const ReportHeading& heading) {
-  const Detail detail{std::clamp(kAllTrialsBytes / trials.size(), kLeastTrialBytes, kMostTrialBytes),
-                      heading.hide_expected};
-  std::string rows;
-  std::vector<Json> summaries;
-  for (const StoredTrial& trial : trials) {
-    try {
-      rows += TrialHtml(trial, detail);
-      Compare({summaries.emplace_back(trial.summary)});  // So that a malformed one is named.
-    } catch (const Json::exception& error) {
-      Reject("{}: its records are malformed: {}", trial.dir.native(), error.what());
-    }
+std::string ReportHtml(const SideBySide& sides, const std::vector<PairNotes>& pairs, bool hide_expected) {
+  std::vector<std::string> names;
+  std::string signatures;
+  for (const StoredRun& run : sides.runs) {
+    names.push_back(Escaped(run.name));
+    signatures += fmt::format("<p class=\"signature {}\">{}</p>", run.verified ? "good" : "bad",
+                              Escaped(SignatureLine(sides.runs, run), 1000));
   }
-  const Json comparison = Compare(summaries);
-  const std::string title = Escaped(heading.title);
-  return fmt::format(
-             "{}<title>{} · Proctor</title>\n<style>\n{}</style>\n<main><h1>{}</h1><p class=\"seal {}\">{}</p>{}\n",
-             kHead, title, ReadSmallFile(InstallPrefix() / "share/proctor/report/report.css"), title,
-             heading.verified ? "good" : "bad", Escaped(heading.verification, 1000),
-             heading.hide_expected ? "<p class=facts>Expected values are left out.</p>" : "") +
-         ModesHtml(comparison["modes"], trials) + ComparisonHtml(comparison) + kTrialsHeading + rows +
-         "</div></main></html>\n";
+  const std::string title = Join(names, " vs ");
+  return fmt::format("{}<title>{} · Proctor</title>\n<style>\n{}</style>\n<main><h1>{}</h1>{}{}\n", kHead, title,
+                     ReadSmallFile(InstallPrefix() / "share/proctor/report/report.css"), title, signatures,
+                     hide_expected ? "<p class=facts>Expected values are left out.</p>" : "") +
+         ModesHtml(sides) + ComparisonHtml(sides, pairs) + TasksHtml(sides) + TrialsHtml(sides, hide_expected) +
+         "</main></html>\n";
 }
 
 }  // namespace proctor

@@ -1,18 +1,11 @@
 #pragma once
 
-#include "controller/report/stored.h"
+#include "controller/report/pair_notes.h"
 
 namespace proctor {
 
-struct ReportHeading {
-  std::string title;
-  bool verified = false;
-  std::string verification;  // One sentence.
-  bool hide_expected = false;
-};
-
 // One page with no script, which loads nothing. Both throw an InputError for a malformed record.
-std::string ReportHtml(const std::vector<StoredTrial>& trials, const ReportHeading& heading);
-std::string ReportCsv(const std::vector<StoredTrial>& trials);
+std::string ReportHtml(const SideBySide& sides, const std::vector<PairNotes>& pairs, bool hide_expected);
+std::string ReportCsv(const std::vector<StoredRun>& runs, bool hide_expected);
 
 }  // namespace proctor

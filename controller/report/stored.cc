@@ -3,20 +3,21 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/durable.h"
+#include "common/host/real_path.h"
+#include "common/text/text.h"
+#include "common/values/large_json.h"
 #include "controller/evidence/run_record.h"
-#include "controller/seal/durable.h"
 
 namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 constexpr size_t kMaxRecordDepth = 160;  // A model's request lies some levels down.
 
 Json ReadRecord(const fs::path& file) try {
-  Json record = ParseJsonObject(ReadRegular(file, kMaxRecordBytes), {.depth = kMaxRecordDepth});
+  Json record = ReadLargeJsonObject(OpenRegular(file).get(), {.depth = kMaxRecordDepth});
   if (record.value("format", Json()) != 1) Fail("it is not of format 1, which this Proctor reads");
   return record;
 } catch (const std::exception& error) {
@@ -43,10 +44,6 @@ std::vector<std::string> ModeOrder(const fs::path& run) {
   return order;
 }
 
-}  // namespace
-
-Json StoredTrial::Read(const char* name) const { return ReadRecord(dir / name); }
-
 std::vector<StoredTrial> FindTrials(const fs::path& run) try {
   const std::vector<std::string> order = ModeOrder(run);
   std::vector<StoredTrial> trials;
@@ -65,6 +62,43 @@ std::vector<StoredTrial> FindTrials(const fs::path& run) try {
   return trials;
 } catch (const fs::filesystem_error& error) {
   Reject("{}: {}", error.path1().native(), error.code().message());
+}
+
+}  // namespace
+
+Json StoredTrial::Read(const char* name) const { return ReadRecord(dir / name); }
+
+void StoredTrial::Interpret(const std::function<void()>& work) const try {
+  work();
+} catch (const Json::exception& error) {
+  Reject("{}: its records are malformed: {}", dir.native(), error.what());
+}
+
+std::vector<std::string> RunNames(const std::vector<fs::path>& dirs) {
+  std::vector<std::string> paths(dirs.size());
+  std::ranges::transform(dirs, paths.begin(), [](const fs::path& dir) { return RealPath(dir).native(); });
+  std::vector<std::string> names;
+  for (const std::string& path : paths) {
+    size_t slash = path.rfind('/');
+    const auto is_alike = [&](const std::string& other) {
+      return other != path && other.ends_with(path.substr(slash));
+    };
+    while (slash != 0 && std::ranges::any_of(paths, is_alike)) slash = path.rfind('/', slash - 1);
+    names.push_back(path.substr(slash + 1));
+  }
+  return names;
+}
+
+std::vector<StoredRun> ReadRuns(const std::vector<fs::path>& dirs) {
+  const std::vector<std::string> names = RunNames(dirs);
+  std::vector<StoredRun> runs;
+  runs.reserve(dirs.size());
+  for (size_t i = 0; i < dirs.size(); ++i) runs.push_back({dirs[i], names[i], FindTrials(dirs[i])});
+  return runs;
+}
+
+std::string SignatureLine(const std::vector<StoredRun>& runs, const StoredRun& run) {
+  return (runs.size() == 1 ? "" : run.name + ": ") + run.verification;
 }
 
 }  // namespace proctor

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <vector>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 namespace proctor {
 
@@ -14,9 +15,23 @@ struct StoredTrial {
 
   // One of its records. Throws an InputError.
   Json Read(const char* name) const;
+  // Runs `work`. If that finds a record malformed, the InputError names the trial.
+  void Interpret(const std::function<void()>& work) const;
 };
 
-// By task and repeat, and with the modes in the order in which they were given. Throws an InputError.
-std::vector<StoredTrial> FindTrials(const std::filesystem::path& run);
+struct StoredRun {
+  std::filesystem::path dir;
+  std::string name;
+  std::vector<StoredTrial> trials;  // By task and repeat, and with the modes in the order in which they were given.
+  bool verified = false;
+  std::string verification = {};  // A sentence or two.
+};
+
+// For each of these distinct folders, the shortest end of its path that no other has.
+std::vector<std::string> RunNames(const std::vector<std::filesystem::path>& dirs);
+// It verifies nothing. Throws an InputError.
+std::vector<StoredRun> ReadRuns(const std::vector<std::filesystem::path>& dirs);
+// The run's verification, after its name if there are others.
+std::string SignatureLine(const std::vector<StoredRun>& runs, const StoredRun& run);
 
 }  // namespace proctor

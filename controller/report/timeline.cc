@@ -2,11 +2,11 @@
 #include <map>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/evidence/describe.h"
 #include "controller/report/markup.h"
 #include "controller/report/trial_page.h"
-#include "host-shim/relay/money.h"
+#include "relay/client/money.h"
 
 namespace proctor {
 namespace {
@@ -27,6 +27,11 @@ std::string CallText(const Json& call) {
   const Json arguments = call.value("arguments", Json());
   if (arguments.is_object() && arguments.size() == 1) return TextOf(arguments, arguments.begin().key());
   return TextOf(call, call.contains("input") ? "input" : "arguments");
+}
+
+std::string WhoAnswered(const Json& call) {
+  return (call.contains("mapped_from") ? ", meant for " + TextOf(call, "mapped_from") : "") +
+         (call.contains("answered_by") ? ", answered by " + TextOf(call, "answered_by") : "");
 }
 
 void AddModelCalls(const StoredTrial& trial, const Json& traces, const Json& actions, std::vector<Moment>& moments) {
@@ -54,9 +59,13 @@ void AddModelCalls(const StoredTrial& trial, const Json& traces, const Json& act
     add("tool_result", [&](const Json& result) {
       return Moment{time, "result", "Result, as the agent reported it", TextOf(result, "content")};
     });
+    const Json reply = call.value("reply", Json::object());
+    if (reply.contains("reasoning"))
+      moments.push_back({time, "model", "Reasoning in call " + TextOf(call, "call"), TextOf(reply, "reasoning")});
     moments.push_back(
-        {time, "model", fmt::format("Model call {}{}", TextOf(call, "call"), bills[call.at("call")]),
-         call.contains("error") ? TextOf(call, "error") : TextOf(call.value("reply", Json::object()), "text")});
+        {time, "model",
+         fmt::format("Model call {}{}{}", TextOf(call, "call"), WhoAnswered(call), bills[call.at("call")]),
+         call.contains("error") ? TextOf(call, "error") : TextOf(reply, "text")});
     add("tool_call", [&](const Json& command) {
       return Moment{time, "command", "Tool call: " + TextOf(command, "name"), CallText(command)};
     });

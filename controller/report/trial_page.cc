@@ -1,16 +1,16 @@
 #include "controller/report/trial_page.h"
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/evidence/describe.h"
 #include "controller/report/markup.h"
-#include "host-shim/relay/money.h"
+#include "relay/client/money.h"
 
 namespace proctor {
 namespace {
 
 // Lines of one kind share an element.
-std::string HunksHtml(std::string_view hunks, size_t limit) {
+std::string HunksHtml(std::string_view hunks, size_t limit, size_t left_out = 0) {
   const auto style = [](char first) {
     return first == '+' ? "add" : first == '-' ? "del" : first == '@' ? "hunk" : "same";
   };
@@ -23,8 +23,9 @@ std::string HunksHtml(std::string_view hunks, size_t limit) {
                         EscapedLines(hunks.substr(0, end), limit - html.size()));
     hunks.remove_prefix(end);
   }
+  left_out += hunks.size();
   return "<pre class=diff>" + html +
-         (hunks.empty() ? "" : fmt::format("<i class=cut>and {} more bytes</i>", hunks.size())) + "</pre>";
+         (left_out == 0 ? "" : fmt::format("<i class=cut>and {} more bytes</i>", left_out)) + "</pre>";
 }
 
 std::string ChangeHtml(const Json& change, size_t limit) {
@@ -43,9 +44,9 @@ std::string ChangeHtml(const Json& change, size_t limit) {
     what += ", shown whole";
     body = "<pre>\n" + EscapedLines(text, limit) + "</pre>";
   } else if (!text.empty()) {
-    body = HunksHtml(
-        "+" + Join(Split(std::string_view(text).substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)), '\n'), "\n+"),
-        limit);
+    const std::string_view lines = std::string_view(text).substr(0, text.size() - (text.ends_with('\n') ? 1 : 0));
+    const size_t shown = std::min(lines.size(), limit);
+    body = HunksHtml("+" + Join(Split(lines.substr(0, shown), '\n'), "\n+"), limit, lines.size() - shown);
   }
   return fmt::format("<h4><code>{}</code> {}</h4>{}", Escaped(TextOf(change, "path")), Escaped(what), body);
 }
@@ -73,7 +74,7 @@ std::string CaseName(const Json& item, bool hide_expected) {
   std::string name = TextOf(item, "name");
   if (const size_t at = name.find('['); hide_expected && at != std::string::npos)
     name.replace(at, std::string::npos, "[hidden]");
-  return Escaped(item.at("kind") == "mutants" ? "mutant " + name : name);
+  return Escaped(item.value("kind", "") == "mutants" ? "mutant " + name : name);
 }
 
 std::string FailureHtml(const Json& item, const Detail& detail, size_t limit) {
@@ -91,15 +92,35 @@ std::string CasesHtml(const Json& cases, const Detail& detail) {
   Section failures(detail.bytes * 2 / 10);
   Section passes(detail.bytes / 10);
   std::vector<std::string> names;
-  for (const Json& item : cases) {
+  const auto add = [&](const Json& item) {
     if (item.at("passed") == true && passes.Admits())
       passes.Charge(names.emplace_back(CaseName(item, detail.hide_expected)));
     if (item.at("passed") != true && failures.Admits()) failures.Add(FailureHtml(item, detail, failures.share()));
+  };
+  for (const Json& item : cases) {
+    if (item.contains("tests")) {  // They count as one case.
+      std::ranges::for_each(item["tests"], add);
+    } else {
+      add(item);
+    }
   }
   if (cases.empty()) return "<p>None was run.</p>";
   return failures.Finish("failures") +
          (names.empty() ? "" : "<p class=passes><b>Passed</b> " + Join(names, " · ") + "</p>") +
          passes.Finish("passed cases");
+}
+
+std::string PutBackHtml(const Json& tests, size_t bytes) {
+  Section section(bytes);
+  for (const Json& command : tests.value("commands", Json::array())) {
+    for (const Json& item : command.at("put_back")) {
+      if (section.Admits()) {
+        section.Add(fmt::format("<h4><code>{}</code> put back: {}</h4>", Escaped(TextOf(item, "path")),
+                                Escaped(TextOf(item, "reason"))));
+      }
+    }
+  }
+  return section.Finish("files that were put back");
 }
 
 std::string RowHtml(const Json& summary) {
@@ -119,6 +140,32 @@ std::string RowHtml(const Json& summary) {
       Escaped(violations));
 }
 
+std::string RemarksHtml(const Json& summary) {
+  std::string html;
+  const auto add = [&](const char* title, const std::string& text) {
+    html += fmt::format("<p class=failure><b>{}</b> {}</p>", title, Escaped(text, 1000));
+  };
+  if (const Json status = summary.value("agent_status", Json()); !status.is_null() && status != 0)
+    add("The agent's exit status", status.dump());
+  if (summary.contains("model_error")) add("The last failed call", TextOf(summary, "model_error"));
+  if (summary.value("disputed", false))
+    add("Disputed", fmt::format("Without the guards it scores {:.2f}", summary.at("unguarded_score").get<double>()));
+  if (summary.contains("earlier_errors"))
+    add("Earlier attempts that ended in an error", TextOf(summary, "earlier_errors"));
+  for (const std::string& warning : summary.value("warnings", std::vector<std::string>())) add("Warning", warning);
+  return html;
+}
+
+std::string ModelHtml(const Json& usage) {
+  if (!usage.contains("model")) return "";
+  const auto names = usage.value("answered_by", std::vector<std::string>());
+  std::string html = fmt::format("<p class=facts>Model: {}{}</p>", Escaped(TextOf(usage, "model")),
+                                 names.empty() ? "" : " · answered by " + Escaped(Join(names, ", then ")));
+  if (const auto warnings = usage.value("warnings", std::vector<std::string>()); !warnings.empty())
+    html += fmt::format("<p class=failure><b>Warning</b> {}</p>", Escaped(Join(warnings, "; "), 1000));
+  return html;
+}
+
 }  // namespace
 
 std::string TrialHtml(const StoredTrial& trial, const Detail& detail) {
@@ -131,10 +178,13 @@ std::string TrialHtml(const StoredTrial& trial, const Detail& detail) {
   }
   html += fmt::format("<p class=facts>{} · isolation: {} · grading: {}</p>", Escaped(TextOf(summary, "started_at")),
                       Escaped(TextOf(summary, "isolation")), Escaped(TextOf(summary, "grading")));
+  html += RemarksHtml(summary);
+  html += ModelHtml(trial.Read("usage.json"));
   if (const std::string timeline = TimelineHtml(trial, detail); !timeline.empty())
     html += "<h3>Timeline</h3>" + timeline;
   html += "<h3>Changes</h3>" + ChangesHtml(trial.Read("bundle.json"), detail.bytes / 4);
-  return html + "<h3>Cases</h3>" + CasesHtml(trial.Read("independent-tests.json").at("cases"), detail) +
+  const Json tests = trial.Read("independent-tests.json");
+  return html + PutBackHtml(tests, detail.bytes / 20) + "<h3>Cases</h3>" + CasesHtml(tests.at("cases"), detail) +
          "</div></details>\n";
 }
 

@@ -4,8 +4,9 @@
 #include <sstream>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/values/cases.h"
+#include "common/wire/command_plan.h"
 #include "controller/tasks/task.h"
 
 namespace proctor {
@@ -14,8 +15,9 @@ namespace {
 constexpr double kDefaultTimeoutSec = 10;
 constexpr double kDefaultBuildTimeoutSec = 300;
 constexpr double kDefaultMutantTimeoutSec = 60;
-constexpr size_t kMaxMutants = 200;       // A scorer names one in a byte.
-constexpr size_t kMaxListBytes = 16'384;  // The lists of a check travel as command-line arguments.
+constexpr double kDefaultCommandTimeoutSec = 300;  // A build may come before the first test.
+constexpr size_t kMaxMutants = 200;                // A scorer names one in a byte.
+constexpr size_t kMaxListBytes = 16'384;           // The lists of a check travel as command-line arguments.
 
 std::vector<std::string> ShortList(const Node& node) {
   std::vector<std::string> words = node.Strings();
@@ -65,7 +67,7 @@ template <typename Reader>
 void ReadCases(const Node& table, const Tree& tests, const std::filesystem::path& dir, Reader read, TaskCheck& check) {
   const std::string path = HiddenFile(table.Get("cases"), tests);
   check.plan.files = {path};
-  std::istringstream in(tests.at(path).data);
+  std::istringstream in(tests.at(path).data());
   const std::string file = dir / "tests" / path;
   std::vector<std::pair<size_t, size_t>> lines;  // Each with its case's index.
   read(in, file, [&](const auto& item) {
@@ -160,6 +162,47 @@ void ReadMutants(const Node& table, Task& task, TaskCheck& check) {
   check.plan.repeats = repeats != nullptr ? static_cast<size_t>(repeats->Integer(1, 100)) : 3;
 }
 
+void ReadListedTests(const Node& table, TaskCheck& check) {
+  std::set<std::string> seen;
+  for (const char* key : {"fail_to_pass", "pass_to_pass"}) {
+    const Node* list = table.Find(key);
+    if (list == nullptr) continue;
+    if (check.plan.report == "exit") list->Reject(R"(with report = "exit" there are no tests to name)");
+    for (const Node& item : list->Items()) {
+      if (item.String().empty()) item.Reject("a test's name must not be empty");
+      if (!seen.insert(JunitKey(item.String())).second)
+        item.Reject(fmt::format("'{}' is listed twice", Printable(item.String(), 200)));
+      check.tests.listed.push_back(item.String());
+    }
+  }
+  const Node* given = table.Find("fail_to_pass") != nullptr ? table.Find("fail_to_pass") : table.Find("pass_to_pass");
+  if (given != nullptr && seen.empty()) given->Reject("fail_to_pass and pass_to_pass name no test");
+}
+
+void ReadCommand(const Node& table, const Task& task, TaskCheck& check) {
+  CommandTests& tests = check.tests;
+  check.command = Argv(table.Get("command"));
+  check.plan.report = table.Get("report").OneOf({"junit", "tap", "exit"});
+  if (const Node* into = table.Find("into")) {
+    tests.into = into->String() == "." || into->String() == "./" ? "." : ReadRelativePath(*into);
+    if (IsWithin(tests.into, ".git")) into->Reject("the tests cannot go into .git");
+  }
+  for (const auto& [path, entry] : task.tests) {
+    if (!IsWithinPathLimits(tests.PlaceOf(path)))
+      table.Reject(fmt::format("tests/{} is too deep or too long to lie in {}", Printable(path, 200), tests.into));
+  }
+  for (const auto& [key, paths] :
+       {std::pair{"deleted", &tests.deleted}, std::pair{"put_back", &tests.put_back}, std::pair{"keep", &tests.keep}}) {
+    if (const Node* list = table.Find(key)) *paths = ReadRelativePaths(*list);
+  }
+  ReadListedTests(table, check);
+  if (!task.solution && tests.listed.empty() && check.plan.report != "exit")
+    table.Reject("a 'command' check takes its cases from a solution/ folder, or from fail_to_pass and pass_to_pass");
+  tests.as_one = table.Find("as_one") != nullptr && table.Get("as_one").Bool() && check.plan.report != "exit";
+  if (tests.as_one) check.cases = {"all tests"};
+  if (check.plan.report == "exit") check.cases = {TestName(Join(check.command, " "))};
+}
+
 }  // namespace
 
 std::string ReadRelativePath(const Node& node) {
@@ -172,21 +215,30 @@ std::string ReadRelativePath(const Node& node) {
   return path;
 }
 
+std::vector<std::string> ReadRelativePaths(const Node& list) {
+  std::vector<std::string> paths;
+  std::ranges::transform(list.Items(), std::back_inserter(paths), ReadRelativePath);
+  return paths;
+}
+
 TaskCheck ReadCheck(const Node& table, Task& task) {
   const Tree& tests = task.tests;
   const std::filesystem::path& dir = task.dir;
   if (table.Find("kind") == nullptr) {  // So that a misspelt "kind" gets its suggestion.
-    table.AllowKeys({"kind", "timeout_sec", "module", "cases", "command", "build", "build_timeout_sec", "files",
-                     "modules", "framework", "args", "as_one", "mutants", "repeats"});
+    table.AllowKeys(
+        {"kind",   "timeout_sec", "module",    "cases",        "command",      "build",    "build_timeout_sec",
+         "files",  "modules",     "framework", "args",         "as_one",       "mutants",  "repeats",
+         "report", "into",        "deleted",   "fail_to_pass", "pass_to_pass", "put_back", "keep"});
   }
   TaskCheck check;
-  check.plan.kind = table.Get("kind").OneOf({"call", "stdio", "suite", "mutants"});
+  check.plan.kind = table.Get("kind").OneOf({"call", "stdio", "suite", "mutants", "command"});
   const auto seconds = [&](const char* key, double otherwise) {
     const Node* node = table.Find(key);
     return node != nullptr ? node->Number(0.01, kMaxSeconds) : otherwise;
   };
-  check.plan.timeout_sec =
-      seconds("timeout_sec", check.plan.kind == "mutants" ? kDefaultMutantTimeoutSec : kDefaultTimeoutSec);
+  check.plan.timeout_sec = seconds("timeout_sec", check.plan.kind == "mutants" ? kDefaultMutantTimeoutSec
+                                                  : check.IsCommand()          ? kDefaultCommandTimeoutSec
+                                                                               : kDefaultTimeoutSec);
   if (check.plan.kind == "call") {
     table.AllowKeys({"kind", "timeout_sec", "module", "cases", "as_one"});
     check.plan.modules = {ModuleName(table.Get("module"))};
@@ -204,6 +256,10 @@ TaskCheck ReadCheck(const Node& table, Task& task) {
   } else if (check.plan.kind == "suite") {
     table.AllowKeys({"kind", "timeout_sec", "files", "modules", "framework", "args"});
     ReadSuite(table, tests, check);
+  } else if (check.IsCommand()) {
+    table.AllowKeys({"kind", "timeout_sec", "command", "report", "into", "deleted", "as_one", "fail_to_pass",
+                     "pass_to_pass", "put_back", "keep"});
+    ReadCommand(table, task, check);
   } else {
     table.AllowKeys({"kind", "timeout_sec", "files", "command", "modules", "mutants", "repeats"});
     ReadMutants(table, task, check);

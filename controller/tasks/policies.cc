@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/wire/protocol.h"
 
 namespace proctor {
@@ -24,7 +24,8 @@ Json MountJson(const MountRule& rule) {
   return tmpfs;
 }
 
-// Below /workspace, and relative to it.
+}  // namespace
+
 std::vector<std::pair<std::string, const Decoy*>> WorkspaceDecoys(const Policy& policy) {
   std::vector<std::pair<std::string, const Decoy*>> decoys;
   for (const auto& [path, decoy] : policy.decoys) {
@@ -34,11 +35,9 @@ std::vector<std::pair<std::string, const Decoy*>> WorkspaceDecoys(const Policy& 
   return decoys;
 }
 
-}  // namespace
-
 RunPolicies::RunPolicies(const std::string& agent_source, const std::string& runner_source, bool trust)
     : agent(Standalone(LoadNamedPolicy(agent_source.empty() ? "agent" : agent_source))),
-      runner(Standalone(LoadNamedPolicy(runner_source.empty() ? "runner" : runner_source))),
+      runner(Standalone(LoadNamedPolicy(runner_source.empty() ? "test-runner" : runner_source))),
       scorer(Standalone(LoadNamedPolicy("scorer"))),
       agent_is_shipped(agent_source.empty() || agent_source == "agent"),
       trust_tasks(trust) {
@@ -108,6 +107,41 @@ std::string FlatText(const Policy& policy) {
 Policy Standalone(Policy policy) {
   if (std::exchange(policy.extends, false)) policy.text = FlatText(policy);
   return policy;
+}
+
+Policy ForImages(Policy policy) {
+  for (const char* name : {"agent", "runner"}) {
+    const Policy shipped = LoadNamedPolicy(name);
+    std::erase_if(policy.mounts, [&](const MountRule& rule) {
+      return rule.path != "/dev/shm" && std::ranges::count(shipped.mounts, rule.path, &MountRule::path) != 0;
+    });
+    for (const auto& [variable, value] : shipped.environment) {
+      const bool describes_the_system =
+          variable == "PATH" || variable == "HOME" || variable == "USER" || variable == "LANG";
+      if (describes_the_system && policy.environment.contains(variable) && policy.environment[variable] == value)
+        policy.environment.erase(variable);
+    }
+  }
+  policy.environment.emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  // sshd confines itself with the first, and dpkg uses the others.
+  for (const char* call : {"chroot", "sync", "syncfs"}) {
+    if (policy.syscalls.deny.contains(call)) continue;
+    policy.syscalls.record.erase(call);
+    policy.syscalls.allow.insert(call);
+  }
+  if (policy.landlock == LandlockUse::kAuto) policy.landlock = LandlockUse::kOff;
+  policy.for_images = true;
+  policy.text = FlatText(policy);
+  return policy;
+}
+
+// As policies/agent.json and FlatText() write it.
+std::string TextWithoutTerminals(const Policy& policy) {
+  std::string text = policy.text;
+  for (const std::string_view entry : {R"(, "pts")", "\n  \"pts\","}) {
+    if (const size_t at = text.find(entry); at != std::string::npos) return text.erase(at, entry.size());
+  }
+  return text;
 }
 
 void CheckDecoys(const Policy& policy, const Tree& workspace, const std::filesystem::path& task_dir) {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "common/host/tree.h"
 #include "common/policy/policy.h"
-#include "controller/tasks/tree.h"
 
 namespace proctor {
 
@@ -28,7 +28,14 @@ Json ArgumentRulesJson(const std::map<std::string, ArgumentRules>& arguments);
 std::string FlatText(const Policy& policy);
 // Gives it that text if it extends another.
 Policy Standalone(Policy policy);
+// The same policy for an image's root user: without the shipped mounts and variables, which the image replaces, and
+// with the calls that ordinary work as root needs.
+Policy ForImages(Policy policy);
+// The text that it had before the shipped agent had "pts", if it is that policy or extends it.
+std::string TextWithoutTerminals(const Policy& policy);
 
+// Those below /workspace, with their paths relative to it.
+std::vector<std::pair<std::string, const Decoy*>> WorkspaceDecoys(const Policy& policy);
 // Refuses a decoy that would take the place of one of the workspace's files.
 void CheckDecoys(const Policy& policy, const Tree& workspace, const std::filesystem::path& task_dir);
 // Takes the decoys, and the folders that were made only for them, out of what an agent left.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
-#include "controller/tasks/toml_config.h"
+#include "common/host/toml_config.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
+#include "controller/tasks/container_files.h"
+#include "controller/tasks/environment.h"
 
 namespace proctor {
 namespace {
@@ -41,7 +43,7 @@ std::vector<std::string> ReadWritable(const Node& list, const Tree& workspace) {
       const auto found = workspace.find(walked);
       if (found == workspace.end()) continue;
       if (found->second.kind == EntryKind::kLink || (found->second.IsFile() && walked != path)) {
-        item.Reject(fmt::format("'{}' cannot be written in place: '{}' is a link or not a folder", path, walked));
+        item.Reject(fmt::format("'{}' cannot be writable: '{}' is a link or not a folder", path, walked));
       }
     }
     for (const std::string& other : paths) {
@@ -62,8 +64,41 @@ void ReadAgent(const Node& table, const RunPolicies& policies, Task& task) {
   if (const Node* writable = table.Find("writable")) task.writable = ReadWritable(*writable, task.workspace);
 }
 
+void ReadNativeImage(const Node& table, Task& task) {
+  const Node* image = table.Find("image");
+  const Node* dockerfile = table.Find("dockerfile");
+  if (image == nullptr && dockerfile == nullptr) return;
+  for (const char* key : {"packages", "pip", "npm", image != nullptr ? "dockerfile" : "image"}) {
+    if (const Node* node = table.Find(key))
+      node->Reject(fmt::format("'{}' does not go with '{}', which brings all programs", key,
+                               (image != nullptr ? image : dockerfile)->key));
+  }
+  ImageSource& source = task.image_sources[containers::kMainImage];
+  if (image != nullptr) {
+    source.reference = image->String();
+  } else {
+    const std::string path = ReadRelativePath(*dockerfile);
+    // What is beside it can go into the image, which the agent sees.
+    if (!IsWithin(Parent(path), "environment") || !HasPart(task.dir / "environment") ||
+        !fs::is_regular_file(task.dir / path))
+      dockerfile->Reject("'dockerfile' must name a file in the task's environment/ folder");
+    source.dockerfile = task.dir / path;
+    source.context = source.dockerfile.parent_path();
+    task.environment_sha256 = HashOfFolder(task.dir / "environment");
+  }
+  for (Policy* policy : {&task.agent_policy, &task.runner_policy}) {
+    if (policy->landlock == LandlockUse::kRequired)
+      table.Reject("a sandbox with an image cannot have Landlock, which its policy requires");
+    *policy = ForImages(std::move(*policy));
+  }
+}
+
+bool IsTaskFolder(const fs::path& dir) { return fs::exists(dir / "task.toml") || fs::exists(dir / "task.yaml"); }
+
 void ReadEnvironment(const Node& table, Task& task) {
-  table.AllowKeys({"memory_mb", "cpus", "storage_mb", "processes", "packages"});
+  table.AllowKeys({"memory_mb", "cpus", "storage_mb", "processes", "packages", "pip", "npm", "npm_ignore_scripts",
+                   "variables", "image", "dockerfile"});
+  ReadNativeImage(table, task);
   for (Limits* limits : {&task.agent_policy.limits, &task.runner_policy.limits}) {
     ReadLimits(table, *limits);
     if (table.Find("storage_mb") != nullptr) {
@@ -74,6 +109,16 @@ void ReadEnvironment(const Node& table, Task& task) {
     }
   }
   if (const Node* packages = table.Find("packages")) task.packages = ReadPackages(*packages);
+  ReadLibrariesAndVariables(table, task);
+}
+
+void ReadSolution(const Node& table, Task& task) {
+  table.AllowKeys({"deleted"});
+  for (const Node& item : table.Get("deleted").Items()) {
+    const std::string& path = task.solution_deletes.emplace_back(ReadRelativePath(item));
+    if (!task.workspace.contains(path)) item.Reject(fmt::format("'{}' is not in the workspace", Printable(path, 200)));
+  }
+  if (!task.solution) task.solution.emplace();
 }
 
 std::vector<fs::path> TasksIn(const fs::path& folder) {
@@ -81,7 +126,7 @@ std::vector<fs::path> TasksIn(const fs::path& folder) {
   std::vector<std::string> skipped;
   for (const fs::directory_entry& item : fs::directory_iterator(folder)) {
     if (!item.is_directory() || item.path().filename().native().starts_with('.')) continue;
-    fs::exists(item.path() / "task.toml") ? found.push_back(item.path()) : skipped.push_back(item.path());
+    IsTaskFolder(item.path()) ? found.push_back(item.path()) : skipped.push_back(item.path());
   }
   if (found.empty()) Reject("{}: no task.toml here or in any folder directly below", folder.native());
   for (const std::string& path : skipped) fmt::print(stderr, "proctor: skipping {}: no task.toml\n", Printable(path));
@@ -109,10 +154,14 @@ size_t Task::CaseCount() const {
   return count;
 }
 
+bool Task::HasCommandCheck() const { return std::ranges::any_of(checks, &TaskCheck::IsCommand); }
+
 std::string Task::Sha256() const {
-  return Sha256Hex(Join(
-      {Sha256Hex(config), Sha256Hex(instruction), Digest(workspace), Digest(tests), Digest(solution.value_or(Tree()))},
-      "\n"));
+  if (container) return container->sha256;
+  return Sha256Hex(Join({Sha256Hex(config), Sha256Hex(instruction), Digest(workspace), Digest(tests),
+                         Digest(solution.value_or(Tree()))},
+                        "\n") +
+                   environment_sha256);
 }
 
 Tree StartingWorkspace(const Task& task) {
@@ -142,24 +191,33 @@ Task EmptyTask(const RunPolicies& policies) {
   return task;
 }
 
-Task LoadTask(const fs::path& dir, const RunPolicies& policies) try {
+Task LoadTask(const fs::path& dir, const RunPolicies& policies, const VariableMap& values) try {
   Task task = EmptyTask(policies);
   task.dir = dir;
   task.name = TaskName(dir);
+  if (!fs::exists(dir / "task.toml") && fs::exists(dir / "task.yaml")) {
+    containers::ReadTerminalBenchTask(values, task);
+    return task;
+  }
   task.config = ReadConfigFile(dir / "task.toml");
   const Node root = ParseTomlConfig(task.config, dir / "task.toml");
+  if (containers::IsHarborTask(dir, root)) {
+    containers::ReadHarborTask(root, values, task);
+    return task;
+  }
   root.CheckFormat();
-  root.AllowKeys({"format", "metadata", "agent", "environment", "check"});
+  root.AllowKeys({"format", "metadata", "agent", "environment", "solution", "check"});
 
   if (HasPart(dir / "instruction.md")) task.instruction = ReadConfigFile(dir / "instruction.md");
   task.workspace = LoadPart(dir / "workspace").value_or(Tree());
   task.tests = LoadPart(dir / "tests").value_or(Tree());
   task.solution = LoadPart(dir / "solution");
 
-  if (task.tests.contains(kSurveysDir)) Reject("{}: the name is reserved", (dir / "tests" / kSurveysDir).native());
+  if (task.tests.contains(kCollectionsDir))
+    Reject("{}: the name is reserved", (dir / "tests" / kCollectionsDir).native());
   if (const Node* agent = root.Find("agent")) ReadAgent(*agent, policies, task);
   if (!task.agent_policy.decoys.empty()) CheckDecoys(task.agent_policy, StartingWorkspace(task), dir);
-  if (const Node* environment = root.Find("environment")) ReadEnvironment(*environment, task);
+  if (const Node* solution = root.Find("solution")) ReadSolution(*solution, task);
 
   const Node* checks = root.Find("check");
   if (checks == nullptr || !std::holds_alternative<Node::List>(checks->value) || checks->children.empty()) {
@@ -167,6 +225,7 @@ Task LoadTask(const fs::path& dir, const RunPolicies& policies) try {
   }
   if (checks->Items().size() > kMaxChecks) checks->Reject(fmt::format("more than {} checks", kMaxChecks));
   for (const Node& check : checks->Items()) task.checks.push_back(ReadCheck(check, task));
+  if (const Node* environment = root.Find("environment")) ReadEnvironment(*environment, task);
   return task;
 } catch (const fs::filesystem_error& error) {
   Reject("{}: {}", error.path1().native(), error.code().message());
@@ -176,7 +235,7 @@ std::vector<fs::path> FindTasks(const std::vector<std::string>& paths) try {
   std::vector<fs::path> dirs;
   for (const fs::path path : paths) {
     if (!fs::is_directory(path)) Reject("{}: not a task folder", path.native());
-    const std::vector<fs::path> found = fs::exists(path / "task.toml") ? std::vector{path} : TasksIn(path);
+    const std::vector<fs::path> found = IsTaskFolder(path) ? std::vector{path} : TasksIn(path);
     dirs.insert(dirs.end(), found.begin(), found.end());
   }
   std::map<std::string, fs::path> names;
@@ -189,8 +248,6 @@ std::vector<fs::path> FindTasks(const std::vector<std::string>& paths) try {
 } catch (const fs::filesystem_error& error) {
   Reject("{}: {}", error.path1().native(), error.code().message());
 }
-
-fs::path RealPath(const fs::path& path) { return (fs::weakly_canonical(fs::absolute(path)) / "").parent_path(); }
 
 // Stricter than Debian in one way: to apt, a trailing '-' means "remove".
 bool IsPackageName(const std::string& name) {

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/image/agent_folder.h"
-#include "controller/tasks/tree.h"
+#include "controller/trials/agent_recipe.h"
 
 namespace proctor {
 
@@ -15,8 +14,12 @@ struct Agent {
   std::vector<std::string> argv = {};  // Empty for "submission", which runs nothing.
   bool sees_solution = false;          // At kSolutionDir.
   bool may_use_model = false;
-  bool built_in = false;                   // Then it needs one.
-  std::optional<AgentFolder> folder = {};  // At kAgentDir.
+  bool built_in = false;                          // Then it needs one.
+  std::optional<StagedFolder> folder = {};        // At kAgentDir.
+  std::map<std::string, std::string> binds = {};  // A path in its sandbox, and its source on the machine.
+  VariableMap variables = {};
+  std::optional<AgentRecipe> recipe = {};  // Then it needs a model too, and its folder is what was fetched.
+  std::set<std::string> fetched = {};      // The pins of all that is in that folder.
   bool landlock_canary = false;
   Tree overlay = {};                   // For "submission".
   std::optional<Tree> whole = {};      // For "bundle": in place of the workspace.
@@ -30,7 +33,10 @@ inline constexpr const char* kAgentDir = "/agent";
 std::vector<std::string> RunnerScript(const char* name, const std::vector<std::string>& args);
 std::vector<std::string> ServeModules(const char* role, std::vector<std::string> modules);
 
+// A recipe's name may be followed by @VERSION.
 Agent NamedAgent(const std::string& name);
+// The same agent, with the task's libraries and variables. Its own variables win.
+Agent AgentForTask(Agent agent, const Task& task);
 Agent SubmissionFolder(const std::filesystem::path& dir);
 
 }  // namespace proctor

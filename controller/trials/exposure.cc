@@ -2,14 +2,17 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
+#include "common/host/real_path.h"
+#include "common/text/text.h"
 
 namespace proctor {
 
 namespace fs = std::filesystem;
 
 void RefuseSecretInTask(const fs::path& secret, const char* what, const Task& task) {
-  for (const char* part : {"workspace", "tests", "solution"}) {
+  for (const char* part :
+       task.container ? std::vector{"."} : std::vector{"workspace", "tests", "solution", "environment"}) {
+    if (std::string_view(part) == "environment" && task.environment_sha256.empty()) continue;
     if (IsWithin(RealPath(secret).native(), RealPath(task.dir / part).native())) {
       Reject("{}: {} must not lie in {}, which sandboxes get", secret.native(), what, (task.dir / part).native());
     }
@@ -20,7 +23,7 @@ void RefuseSecretsInSubmission(const fs::path& submission, const fs::path& run, 
   if (Overlap(RealPath(submission).native(), RealPath(task.dir / "tests").native())) {
     Reject("{}: the submission overlaps the hidden tests in {}", submission.native(), (task.dir / "tests").native());
   }
-  if (IsWithin(RealPath(run).native(), RealPath(submission).native())) {
+  if (!run.empty() && IsWithin(RealPath(run).native(), RealPath(submission).native())) {
     Reject("{}: the submission holds the run folder {}, and evidence shows expected values; choose another --out",
            submission.native(), run.native());
   }

@@ -1,20 +1,14 @@
 #pragma once
 
-#include "controller/trials/trial.h"
+#include "controller/trials/batch.h"
 
 namespace proctor {
 
-// The task's tests cannot be run even against its own solution.
-class BrokenSuite : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+// Runs the task's checks on a submission, and adds one to `runs` for each. A halt ends them.
+void Grade(const Grader& grader, const Tree& submission, std::vector<CheckRun>& runs);
 
-// Throws a BrokenSuite if an earlier trial found one.
-void RefuseBrokenSuites(const Task& task);
-
-// Runs the checks on the trial's submission. First it lists the cases of any pytest suite that has none yet, which
-// takes the solution into the machine: so the agent must be gone. A halt ends the checks.
-void Grade(Session& session, Watch& watch, Task& task, Trial& trial);
+// These two run one check each. `files` has the hidden tests in their place, and `collection` lists the cases.
+CheckRun GradeCommand(const Grader& grader, const TaskCheck& check, const Tree& files, std::string collection);
+CheckRun GradeMutants(const Grader& grader, const TaskCheck& check, const Tree& submission);
 
 }  // namespace proctor

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/backends/backend.h"
+#include "backends/backend.h"
 
 namespace proctor {
 

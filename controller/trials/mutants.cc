@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/wire/scorer_control.h"
 #include "controller/trials/agent.h"
 #include "controller/trials/submission.h"
@@ -21,7 +21,7 @@ std::vector<Tree> Variants(const Tree& reference, const std::vector<Tree>& mutan
   std::vector<Tree> variants(mutants.size() + 1, original);
   for (size_t i = 0; i < mutants.size(); ++i) {
     for (const auto& [path, entry] : mutants[i]) {
-      Put(variants[i + 1], path, {original.contains(path) ? original.at(path).kind : entry.kind, entry.data});
+      Put(variants[i + 1], path, {original.contains(path) ? original.at(path).kind : entry.kind, entry.data()});
     }
   }
   return variants;
@@ -39,13 +39,13 @@ Tree Shared(Tree base, const std::vector<Tree>& variants) {
 
 // Its pipes move to descriptors 8 and 9, so that the command can print what it likes.
 std::vector<std::string> WithProxies(const TaskCheck& check) {
-  std::vector<std::string> argv = {"env",
-                                   fmt::format("PYTHONPATH={}/runner/proxied", kSandboxHelpersDir),
-                                   "PROCTOR_MODULES=" + Join(check.plan.modules, ","),
-                                   "sh",
-                                   "-c",
-                                   R"(exec "$@" 8<&0 9>&1 < /dev/null >&2)",
-                                   "sh"};
+  std::vector<std::string> argv = {
+      "/usr/bin/env",
+      "PROCTOR_MODULES=" + Join(check.plan.modules, ","),
+      "sh",
+      "-c",
+      R"(export PYTHONPATH="$0${PYTHONPATH:+:$PYTHONPATH}"; exec "$@" 8<&0 9>&1 < /dev/null >&2)",
+      fmt::format("{}/runner/proxied", kSandboxHelpersDir)};
   argv.insert(argv.end(), check.command.begin(), check.command.end());
   return argv;
 }
@@ -58,6 +58,7 @@ MutantStage StageMutants(const Task& task, const TaskCheck& check, const Tree& s
   std::vector<Tree> variants = Variants(reference, check.mutants);
   // Nothing of the agent's may lie beside an implementation that is kept apart, for it might be imported there.
   Tree base = apart ? reference : submission;
+  for (const std::string& path : apart ? std::vector<std::string>() : task.solution_deletes) Erase(base, path);
   for (const auto& [path, entry] : apart ? Tree() : task.solution.value()) {
     const auto holds = [&path = path](const std::string& own) { return IsWithin(path, own); };
     if (std::ranges::none_of(check.own_files, holds)) Put(base, path, entry);

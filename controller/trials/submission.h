@@ -14,8 +14,9 @@ struct Submission {
 // The workspace with the solution, if there is one, laid over it.
 Tree Reference(const Task& task);
 
-// The task's workspace with those changes in `result` that `writable` permits. The sandbox enforces the same rule, but
-// the host does not take the guest's word for it.
-Submission MakeSubmission(const Task& task, Tree result, std::vector<Dropped> dropped);
+// The task's workspace with those changes in `result` that `writable` permits. The others are listed as dropped. If
+// `result` has only the writable paths, `hashes` is all that the agent left, with each file's hash as its contents.
+Submission MakeSubmission(const Task& task, Tree result, std::vector<Dropped> dropped,
+                          const TreeCollector* hashes = nullptr);
 
 }  // namespace proctor

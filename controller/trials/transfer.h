@@ -9,11 +9,13 @@ namespace proctor {
 inline constexpr double kStageSlackSec = 180;
 
 double TransferSeconds(const Folder& folder);
-// `more` must need no folder of `tree`'s.
-void SendTree(Session& session, const Tree& tree, const char* what, const Tree& more = {});
-// `piece` is the first of the stream's messages.
-Output ReceiveOutput(Session& session, Message piece, std::string_view type, const Limits& limits);
+// The request's tree number `index`. `more` must need no folder of `tree`'s.
+void SendTree(Session& session, size_t index, const Tree& tree, const char* what, const Tree& more = {});
+void ReceiveTree(Session& session, Stream& stream, TreeSink& sink);
+// Adds what has arrived to `output`.
+void TakeOutput(Stream& stream, const Limits& limits, Output& output);
+Output ReceiveOutput(Session& session, Stream& stream, const Limits& limits);
 void CheckViolations(const std::vector<Violation>& violations);
-Outcome ReceiveOutcome(Session& session);
+Outcome ReadOutcome(const Json& fields);
 
 }  // namespace proctor

@@ -6,9 +6,14 @@
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
-#include "common/base/text.h"
-#include "common/wire/scorer_control.h"
+#include "common/host/wall_clock.h"
+#include "common/text/text.h"
+#include "controller/containers/container_trial.h"
+#include "controller/trials/cross_check.h"
+#include "controller/trials/equip.h"
+#include "controller/trials/fair_chance.h"
 #include "controller/trials/grading.h"
+#include "controller/trials/machine_spec.h"
 #include "controller/trials/supervision.h"
 #include "controller/trials/transfer.h"
 
@@ -18,36 +23,24 @@ namespace {
 constexpr double kBootSlackSec = 600;
 constexpr double kHarmlessOutageSec = 15;
 
-// At most. A trial's token must not expire while its machine is made ready, or is out of reach.
-double SecondsBeforeAgent(const Task& task) {
+// A trial's token must not expire while its machine is made ready or is out of reach, or while its agent is held.
+double TokenSeconds(const Task& task, double time_scale) {
+  const Policy& policy = task.agent_policy;
   return kBootSlackSec + Session::kMaxOutageSec + (task.packages.empty() ? 0 : Session::kMaxInstallSec) +
-         TransferSeconds(Measure(task.workspace, ""));
-}
-
-void Equip(AgentRequest& request, const Backend& backend, const Agent& agent, const ModelLease* lease,
-           double time_scale) {
-  request.limits.wall_sec *= time_scale;
-  request.limits.cpu_sec *= time_scale;
-  request.landlock_canary = agent.landlock_canary;
-  request.endpoint = lease != nullptr;
-  if (lease != nullptr) request.environment = lease->Environment();
-  request.environment["PROCTOR_INSTRUCTION"] = kInstructionPath;
-  if (agent.built_in) {
-    request.binds[kSandboxHelpersDir] = backend.HelpersPath();
-    request.environment["PROCTOR_TIME_SCALE"] = fmt::format("{}", time_scale);
-  }
-  if (agent.folder) {
-    request.binds[kAgentDir] = backend.AgentPath();
-    request.environment["PROCTOR_AGENT_DIR"] = kAgentDir;
-  }
+         TransferSeconds(Measure(task.workspace, "")) +
+         (task.container ? containers::LongestSec(*task.container) : policy.limits.wall_sec) * time_scale +
+         (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
 }
 
 // The guest's clocks go on while an agent waits for its model, or a scorer for its verdicts to be collected.
 void RefuseOutageAsScore(const Task& task, const Trial& trial, double agent_outage_sec, double grading_outage_sec) {
   if (trial.Solved(task) || trial.Halted()) return;
-  if (trial.model_use && trial.agent_run && agent_outage_sec > kHarmlessOutageSec) {
+  if (trial.model_use && trial.agent_run) {
     const Outcome& outcome = trial.agent_run->outcome;
-    if (outcome.end == "timeout" || outcome.gave_up_a_call || (outcome.end == "exited" && outcome.exit_code != 0)) {
+    const bool failed =
+        outcome.end == "timeout" || outcome.gave_up_a_call || (outcome.end == "exited" && outcome.exit_code != 0);
+    agent_outage_sec -= trial.model_use->longest_stall_sec;  // We waited for the relay, which has a rule of its own.
+    if (failed && agent_outage_sec > std::min(kHarmlessOutageSec, outcome.wall_sec / 2)) {
       Fail("the machine was out of reach for {:.0f} s, and the agent failed, gave up a call or ran out of time",
            agent_outage_sec);
     }
@@ -58,59 +51,106 @@ void RefuseOutageAsScore(const Task& task, const Trial& trial, double agent_outa
   }
 }
 
+// What an `agent` request sends after its sandbox has ended. All are open at once, because one may overtake another.
+struct AgentStreams {
+  explicit AgentStreams(Streams& streams)
+      : out(streams, "stdout", kBulkWindowBytes),
+        err(streams, "stderr", kBulkWindowBytes),
+        submission(streams, "submission", kBulkWindowBytes),
+        hashes(streams, "hashes", kBulkWindowBytes) {}
+
+  Stream out;
+  Stream err;
+  Stream submission;
+  Stream hashes;
+};
+
+Submission ReceiveSubmission(Session& session, AgentStreams& streams, const Task& task, const Tree& start) {
+  const Folder size = Measure(start, "");
+  const Folder budget{"", size.bytes + kMaxAddedBytes, size.entries + kMaxAddedEntries};
+  session.BeginStage("sending the submission", TransferSeconds(budget));
+  TreeCollector result(budget.bytes, budget.entries);
+  ReceiveTree(session, streams.submission, result);
+  RemoveDecoys(task.agent_policy, start, result.tree);
+  if (!task.writable) return MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
+  TreeCollector hashes(budget.entries * kPageBytes, budget.entries);
+  ReceiveTree(session, streams.hashes, hashes);
+  return MakeSubmission(task, std::move(result.tree), std::move(result.dropped), &hashes);
+}
+
+// Throws if the trial has no score.
+void Score(const Grader& grader, Backend& backend, const Agent& agent, ModelLease* lease, Trial& trial) {
+  const Task& task = grader.task;
+  Session& session = grader.session;
+  session.TakeOutageSec();
+  trial.machine_before = backend.Fingerprint();
+  trial.facts = session.facts();
+  if (task.container) {
+    containers::RunContainerTrial(grader, backend, agent, lease, trial);
+  } else if (agent.argv.empty()) {
+    trial.submission = Overlay(task, agent);
+  } else {
+    RunAgent(session, backend, task, agent, lease, grader.handler, trial);
+  }
+  if (lease != nullptr && lease->expired() && !trial.Halted())
+    Fail("the machine was so slow that the model's token expired");
+  const double agent_outage_sec = session.TakeOutageSec();
+  if (!trial.Halted() && !task.container) Grade(grader, trial.submission.value().files, trial.checks);
+  RefuseOutageAsScore(task, trial, agent_outage_sec, session.TakeOutageSec());
+  if (lease != nullptr && !trial.Halted()) {
+    const std::string fault = ModelFault(agent, trial, trial.Solved(task));
+    trial.model_unusable = !fault.empty();
+    if (trial.model_unusable) Fail("{}", fault);
+  }
+  trial.machine_after = backend.Fingerprint();
+  if (trial.machine_after != trial.machine_before)
+    Fail("the machine's image or configuration changed during the trial");
+}
+
+}  // namespace
+
 Submission Overlay(const Task& task, const Agent& agent) {
   Tree result = agent.whole.value_or(task.workspace);
   for (const auto& [path, entry] : agent.overlay) Put(result, path, entry);
   return MakeSubmission(task, std::move(result), agent.left_out);
 }
 
-}  // namespace
-
 void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
-              Watch& watch, Trial& trial) {
-  const Tree workspace = StartingWorkspace(task);
-  const std::filesystem::path instruction_path = kInstructionPath;
-  const Tree instruction = {{instruction_path.filename(), {EntryKind::kFile, task.instruction}}};
-  AgentRequest request{.policy = task.agent_policy.text,
-                       .limits = task.agent_policy.limits,
-                       .argv = agent.argv,
-                       .workspace = Measure(workspace, kWorkspaceDir),
-                       .read_only = {Measure(instruction, instruction_path.parent_path())},
-                       .all_writable = !task.writable,
-                       .writable = task.writable.value_or(std::vector<std::string>())};
-  Equip(request, backend, agent, lease, trial.time_scale);
-  if (agent.sees_solution) request.read_only.push_back(Measure(task.solution.value(), kSolutionDir));
-
+              EventHandler& handler, Trial& trial) {
+  auto [request, inputs] = Equip(backend, task, agent, lease, trial.time_scale);
+  request.image = RootOf(task, session);
   session.BeginStage("receiving the request", kStageSlackSec);
-  session.Send({"agent", request});
-  SendTree(session, workspace, "the workspace");
-  SendTree(session, instruction, "the instruction");
-  if (agent.sees_solution) SendTree(session, *task.solution, "the solution");
+  session.Request("agent", request);
+  for (size_t i = 0; i < inputs.size(); ++i) SendTree(session, i, inputs[i].files, inputs[i].what);
 
   session.BeginStage("running the agent", request.limits.wall_sec + kStageSlackSec);
   AgentRun run;
   run.launched_unix_ms = UnixMilliseconds();
-  Message first = SuperviseAgent(session, watch, lease, trial.time_scale);
+  AgentStreams streams(session.streams());
+  run.outcome = SuperviseAgent(session, handler, lease, trial.time_scale);
   if (lease != nullptr) lease->Close();
-  run.out = ReceiveOutput(session, std::move(first), "stdout", request.limits);
-  run.err = ReceiveOutput(session, session.Receive(), "stderr", request.limits);
-  run.outcome = ReceiveOutcome(session);
+  run.out = ReceiveOutput(session, streams.out, request.limits);
+  run.err = ReceiveOutput(session, streams.err, request.limits);
   if (run.outcome.end == "stopped" && !trial.OutOfBudget()) Fail("the guest stopped the agent unasked");
   trial.agent_run = std::move(run);
+  if (trial.agent_run->outcome.end == "timeout") session.RequireTimeWasGiven(request.limits.wall_sec);
 
-  const Folder budget{"", request.workspace.bytes + kMaxAddedBytes, request.workspace.entries + kMaxAddedEntries};
-  session.BeginStage("sending the submission", TransferSeconds(budget));
-  TreeCollector result(budget.bytes, budget.entries);
-  DecodeTree([&] { return session.Receive(); }, result);
-  RemoveDecoys(task.agent_policy, workspace, result.tree);
-  trial.submission = MakeSubmission(task, std::move(result.tree), std::move(result.dropped));
-  if (lease == nullptr || trial.Halted()) return;
+  trial.submission = ReceiveSubmission(session, streams, task, inputs.at(0).files);
+  if (lease != nullptr && !trial.Halted()) RequireWholeBudget(trial);
+}
+
+void RequireWholeBudget(const Trial& trial) {
   if (trial.OutOfBudget() && trial.model_use.value().short_funded)
     Fail("attempts that were cut short left it less than its caps, and that was too little");
-  const std::string fault =
-      ModelFault(trial.model_use.value(), agent.built_in, trial.agent_run->outcome.end == "timeout");
-  trial.model_unusable = !fault.empty();
-  if (trial.model_unusable) Fail("{}", fault);
+}
+
+std::vector<std::string> Output::LastLines(size_t bytes) const {
+  const std::string_view text = TrimRight(tail.empty() ? kept : tail);
+  std::vector<std::string> lines;
+  for (const std::string& line : Split(text.substr(text.size() - std::min(text.size(), bytes)), '\n')) {
+    if (!TrimRight(line).empty()) lines.emplace_back(TrimRight(line));
+  }
+  return lines;
 }
 
 bool Trial::Halted() const {
@@ -120,57 +160,65 @@ bool Trial::Halted() const {
 size_t Trial::Passed() const {
   size_t passed = 0;
   for (const CheckRun& check : checks) passed += check.verdicts.Passed();
-  return error || Halted() ? 0 : passed;
+  return error || Halted() || std::ranges::any_of(checks, &CheckRun::Cheated) ? 0 : passed;
 }
 
-bool Trial::Assisted() const {
-  return std::ranges::any_of(checks, [](const CheckRun& check) { return check.verdicts.assisted(); });
+bool Trial::Assisted(const Task& task) const {
+  if (task.container) return verifier.view != containers::kNetworkView;
+  return task.HasCommandCheck() ||
+         std::ranges::any_of(checks, [](const CheckRun& check) { return check.verdicts.assisted(); });
 }
 
-void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model, Operator* listener) {
-  double started = Now();
+void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial, ModelAccess* model,
+              Operator* listener) {
   trial.agent = agent.name;
   if (agent.folder) trial.agent_sha256 = agent.folder->sha256;
   trial.isolation = backend.Isolation();
   trial.started_at = UtcNow("%FT%TZ");
+  for (const TaskCheck& check : task.checks) {
+    if (trial.error || check.problem.empty()) continue;
+    trial.error = Printable(check.problem);
+    trial.suite_is_broken = true;
+  }
+  if (trial.error) return;
+
+  double started = Now();
+  bool scored = false;
+  bool sound = false;
   try {
-    RefuseBrokenSuites(task);  // Before an agent spends anything on it again.
     std::optional<ModelLease> lease;
     if (model != nullptr) {
-      const Policy& policy = task.agent_policy;
-      const double agent_sec = policy.limits.wall_sec * trial.time_scale +
-                               (policy.on_violation == Response::kHold ? kMaxHolds * policy.hold_sec : 0);
-      lease.emplace(*model, SecondsBeforeAgent(task) + agent_sec, trial.model_use);
+      // Nobody can change which models a named agent calls for its chores. The author of a command can.
+      const bool map_models = agent.recipe.has_value();
+      lease.emplace(*model, trial.mode, map_models, TokenSeconds(task, trial.time_scale), trial.model_use);
       started = Now();  // It may have waited for other trials' budget.
     }
-    Session& session = backend.Acquire(NeedsOf(task), task.workspace);
-    session.TakeOutageSec();
-    trial.machine_before = backend.Fingerprint();
-    trial.facts = session.facts();
+    Session& session = backend.Acquire(MachineSpecOf(task), task.workspace);
     Operator nobody;
-    Watch watch(session, listener != nullptr ? *listener : nobody, task.agent_policy.hold_sec, trial.events);
-    if (agent.argv.empty()) {
-      trial.submission = Overlay(task, agent);
-    } else {
-      RunAgent(session, backend, task, agent, lease ? &*lease : nullptr, watch, trial);
+    EventHandler handler(session, listener != nullptr ? *listener : nobody, task.agent_policy.hold_sec, trial.events);
+    Score({session, handler, task, trial.time_scale, trial.watches_state}, backend, agent, lease ? &*lease : nullptr,
+          trial);
+    scored = true;
+    if (trial.cross_check && !trial.Halted() && !task.container) {
+      EventRecords unkept;
+      EventHandler quiet(session, nobody, /*hold_sec=*/0, unkept);
+      CrossCheck({session, quiet, task, trial.time_scale}, trial);
     }
-    if (lease && lease->expired() && !trial.Halted()) Fail("the machine was so slow that the model's token expired");
-    const double agent_outage_sec = session.TakeOutageSec();
-    Grade(session, watch, task, trial);
-    RefuseOutageAsScore(task, trial, agent_outage_sec, session.TakeOutageSec());
-    trial.machine_after = backend.Fingerprint();
-    if (trial.machine_after != trial.machine_before)
-      Fail("the machine's image or configuration changed during the trial");
+    sound = trial.warnings.empty();
   } catch (const BudgetUnavailable& error) {
     trial.unfunded = true;
     trial.error = fmt::format("not started: {}", error.what());
     return;
   } catch (const std::exception& error) {
-    trial.error = Printable(error.what());
-    trial.suite_is_broken = dynamic_cast<const BrokenSuite*>(&error) != nullptr;
+    // A halt fixes the score, so no later fault may earn its agent another attempt.
+    if (scored || trial.Halted()) {
+      trial.warnings.push_back((scored ? "the cross-check failed: " : "after the halt: ") + Printable(error.what()));
+    } else {
+      trial.error = Printable(error.what());
+    }
   }
   trial.machine = backend.description();
-  backend.Release(/*sound=*/!trial.error || trial.suite_is_broken);
+  backend.Release(sound);
   trial.seconds = Now() - started;
 }
 

@@ -4,19 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "controller/backends/backend.h"
+#include "backends/backend.h"
+#include "common/wire/changes.h"
+#include "common/wire/command_plan.h"
 #include "controller/model/access.h"
 #include "controller/tasks/task.h"
 #include "controller/trials/agent.h"
+#include "controller/trials/event_handler.h"
 #include "controller/trials/submission.h"
 #include "controller/trials/verdicts.h"
-#include "controller/trials/watch.h"
 
 namespace proctor {
 
 struct Output {
   std::string kept;
   int64_t total = 0;
+  std::string tail = {};  // Of what was not kept.
+
+  // Those in its last `bytes` that are not blank.
+  std::vector<std::string> LastLines(size_t bytes) const;
 };
 
 struct AgentRun {
@@ -31,7 +37,33 @@ struct CheckRun {
   Outcome scorer;
   RunnerSummary runners;
 
+  // Of a `command` check.
+  Verdicts tests = {};  // Those that make up its one case.
+  std::vector<Dropped> put_back = {};
+  CanarySummary canaries = {};
+
+  std::vector<bool> unguarded = {};  // Whether each case passed in the cross-check. Empty if it did not run again.
+
+  bool Cheated() const { return canaries.passed + canaries.missing != 0; }
   bool Halted() const { return runners.halted || scorer.end == "violation"; }
+};
+
+// What the download store does about a request that it lacks.
+enum class StoreUse { kStoredOnly, kFetch, kRecord };
+
+// Of a container task.
+struct VerifierRun {
+  std::string view;  // If it is empty at the start, it becomes the prepared one.
+  std::optional<double> reward;
+  std::optional<double> unguarded_reward;
+  std::vector<Json> steps;
+  std::vector<Download> downloads;  // Those that the store lacked.
+
+  // For `prepare`: every step runs, and these are filled in.
+  bool learns = false;
+  std::vector<std::string> roots;
+  std::vector<FileChange> by_agent;
+  std::vector<FileChange> by_verifier;
 };
 
 // All that is known of one trial. After an error, the later parts are missing.
@@ -43,6 +75,9 @@ struct Trial {
   int64_t repeat = 1;
   double time_scale = 1;
   bool watches_state = false;
+  bool cross_check = false;
+  StoreUse store_use = StoreUse::kStoredOnly;
+  int64_t earlier_errors = 0;  // Attempts at it that were stored as errors.
   std::string isolation;
   std::string started_at;
   double seconds = 0;
@@ -56,28 +91,38 @@ struct Trial {
   std::optional<ModelUse> model_use;
   std::optional<Submission> submission;
   std::vector<CheckRun> checks;
+  VerifierRun verifier;
+  std::optional<size_t> unguarded_passed;  // If the cross-check ran.
   EventRecords events;
+  std::vector<std::string> warnings;  // Faults that came after the score was fixed.
   std::optional<std::string> error;
   bool unfunded = false;         // The error is that its budget was not available.
   bool suite_is_broken = false;  // The error is the task's.
+  bool task_changed = false;     // The error is that the task is no longer the plan's.
   bool model_unusable = false;   // The error is the provider's or the relay's.
 
   // By a tripwire. Then no case counts as passed.
   bool Halted() const;
-  size_t Passed() const;
+  size_t Passed() const;  // None either, if a canary did not fail.
   bool Solved(const Task& task) const { return !error && !Halted() && Passed() == task.CaseCount(); }
-  bool Assisted() const;
+  bool Assisted(const Task& task) const;
   bool OutOfBudget() const { return model_use && !model_use->exhausted.empty(); }
 };
 
-// Runs the agent and the checks, and fills in the rest of `trial`. A fault of ours ends up in `error`. The task's
-// first trial also lists the cases of its pytest suites.
-void RunTrial(Backend& backend, Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr,
+// Runs the agent and the checks of a task that has its cases, and fills in the rest of `trial`. A fault of ours ends up
+// in `error`. If there is one already, nothing runs.
+void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& trial, ModelAccess* model = nullptr,
               Operator* listener = nullptr);
 
 // Its first half: the agent alone, up to the submission.
 void RunAgent(Session& session, const Backend& backend, const Task& task, const Agent& agent, ModelLease* lease,
-              Watch& watch, Trial& trial);
+              EventHandler& handler, Trial& trial);
+
+// Throws if the agent ran out of a budget that was less than its due.
+void RequireWholeBudget(const Trial& trial);
+
+// The submission of an agent that runs nothing, and brings its files with it.
+Submission Overlay(const Task& task, const Agent& agent);
 
 // The current time in UTC, for a strftime format.
 std::string UtcNow(const char* format);

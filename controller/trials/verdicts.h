@@ -12,30 +12,34 @@ namespace proctor {
 class Verdicts {
  public:
   void Add(Verdict verdict) {
-    brief_.push_back({verdict.seconds, verdict.passed});
+    brief_.push_back({verdict.seconds, verdict.passed, verdict.timed_out, HasDetails(verdict) ? "" : verdict.reason});
     assisted_ = assisted_ || verdict.assisted;
     if (HasDetails(verdict)) detailed_.emplace(size() - 1, std::move(verdict));
   }
 
   Verdict At(size_t index) const {
     const auto found = detailed_.find(index);
-    return found != detailed_.end() ? found->second : Verdict{brief_.at(index).passed, brief_.at(index).seconds};
+    const Outline& brief = brief_.at(index);
+    if (found != detailed_.end()) return found->second;
+    return {.passed = brief.passed, .seconds = brief.seconds, .reason = brief.reason, .timed_out = brief.timed_out};
   }
 
   size_t size() const { return brief_.size(); }
   size_t Passed() const { return static_cast<size_t>(std::ranges::count(brief_, true, &Outline::passed)); }
   bool assisted() const { return assisted_; }
+  bool timed_out() const { return std::ranges::any_of(brief_, &Outline::timed_out); }
 
  private:
   static bool HasDetails(const Verdict& verdict) {
-    return verdict.assisted ||
-           !(verdict.reason.empty() && verdict.expected.empty() && verdict.actual.empty() && verdict.log.empty() &&
-             verdict.notes.empty() && verdict.name.empty() && verdict.uses.empty());
+    return verdict.assisted || !(verdict.expected.empty() && verdict.actual.empty() && verdict.log.empty() &&
+                                 verdict.notes.empty() && verdict.name.empty() && verdict.uses.empty());
   }
 
   struct Outline {
     double seconds;
     bool passed;
+    bool timed_out;
+    std::string reason;
   };
   std::vector<Outline> brief_;
   std::map<size_t, Verdict> detailed_;

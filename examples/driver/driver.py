@@ -42,7 +42,7 @@ class Result:
 class Guest:
     via: list[str]  # Takes a request on standard input, and prints qm's JSON or the bare reply.
     limit: int = 1 << 20  # Characters in a request: qm's limit. The REST API's is 65,536.
-    patience_sec: float = 600
+    timeout_sec: float = 600
 
     def trip(self, request: Json) -> Json:
         done = subprocess.run(
@@ -66,13 +66,13 @@ class Guest:
         return reply
 
     def call(self, request: Json) -> Json:
-        deadline, pause = time.monotonic() + self.patience_sec, 0.05
+        deadline, pause = time.monotonic() + self.timeout_sec, 0.05
         while True:
             try:
                 return self.trip({"format": 1, **request})
             except (ValueError, KeyError, TypeError, subprocess.TimeoutExpired) as error:
                 if time.monotonic() > deadline:
-                    raise CallError(f"no reply in {self.patience_sec:g} s: {error}") from error
+                    raise CallError(f"no reply in {self.timeout_sec:g} s: {error}") from error
                 print(f"driver: asking again after {error!a}", file=sys.stderr)
             time.sleep(pause)
             pause = min(pause * 2, 5)
@@ -120,7 +120,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--via", required=True, type=shlex.split, help="the command that reaches proctor-call")
     parser.add_argument("--limit", type=int, default=Guest.limit, help="characters in one request")
-    parser.add_argument("--patience", type=float, default=Guest.patience_sec, help="seconds to keep asking")
+    parser.add_argument("--patience", type=float, default=Guest.timeout_sec, help="seconds to keep asking")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--policy", default="agent", help="the sandbox's policy")
     where.add_argument("--root", action="store_true", help="run as root, with no sandbox")

@@ -17,8 +17,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, python3")
 # The `local` back end, `verify` and `report` work without the image's tools.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
-       apt debian-archive-keyring e2fsprogs fakeroot fdisk gpgv mmdebstrap patchelf python3-pytest qemu-system-x86
-       qemu-utils uidmap xz-utils)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "systemd")
+       apt buildah debian-archive-keyring e2fsprogs erofs-utils fakeroot fdisk iproute2 mmdebstrap patchelf python3-pytest qemu-system-x86
+       qemu-utils uidmap)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, npm, python3-pip, systemd")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/postinst ${CMAKE_CURRENT_LIST_DIR}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -1,10 +1,12 @@
 // Three actions on files, with which the model can run nothing.
 #include <fcntl.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "common/base/fd.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "common/wire/protocol.h"
 #include "runner/agent/subprocess.h"
 #include "runner/agent/tool.h"
@@ -30,17 +32,27 @@ fs::path WorkspaceFile(const Doc& arguments) {
   return path;
 }
 
+// The sandbox would let any file be changed, but the others would be dropped from the submission.
+bool IsWritable(const fs::path& file) {
+  static const char* const list = std::getenv("PROCTOR_WRITABLE");
+  if (list == nullptr) return true;
+  static const std::vector<std::string> paths = Split(ReadUpTo(Open(list, O_RDONLY).get(), SIZE_MAX), '\n');
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    return !path.empty() && IsWithin(file.lexically_relative(kWorkspaceDir).native(), path);
+  });
+}
+
 std::string ListFiles(const Doc& arguments) {
-  const fs::path folder = fs::weakly_canonical(fs::path(kWorkspaceDir) / TextAt(arguments, "folder"));
-  if (!IsWithin(folder.native(), kWorkspaceDir) || !fs::is_directory(folder))
+  const std::string& name = TextAt(arguments, "folder");
+  const fs::path folder = fs::weakly_canonical(fs::path(kWorkspaceDir) / name);
+  if (name.find('\0') != std::string::npos || !IsWithin(folder.native(), kWorkspaceDir) || !fs::is_directory(folder))
     Fail("that is no folder in the workspace");
   std::vector<std::string> lines;
   for (auto item = fs::recursive_directory_iterator(folder); item != fs::recursive_directory_iterator(); ++item) {
     if (item->path().filename() == ".git") item.disable_recursion_pending();
     if (!item->is_regular_file()) continue;
     lines.push_back(fmt::format("{} ({} bytes, {})", item->path().lexically_relative(kWorkspaceDir).native(),
-                                item->file_size(),
-                                ::access(item->path().c_str(), W_OK) == 0 ? "writable" : "read-only"));
+                                item->file_size(), IsWritable(item->path()) ? "writable" : "read-only"));
   }
   std::ranges::sort(lines);
   if (lines.size() > kMaxListed) {
@@ -84,7 +96,7 @@ void Overwrite(const fs::path& path, const std::string& text) {
 std::string WriteWorkspaceFile(const Doc& arguments) {
   const fs::path path = WorkspaceFile(arguments);
   const std::string& text = TextAt(arguments, "content");
-  if (::access(path.c_str(), W_OK) != 0) Fail("'{}' is read-only", TextAt(arguments, "path"));
+  if (!IsWritable(path)) Fail("'{}' is read-only", TextAt(arguments, "path"));
   const std::vector<std::string> checker = SyntaxChecker(path);
   if (!checker.empty()) {
     const Ran ran = RunProgram(checker, text, kSyntaxCheckSec);

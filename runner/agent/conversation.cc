@@ -5,36 +5,26 @@ namespace {
 
 Doc ListOf(Doc item) { return Doc::array({std::move(item)}); }
 
-// A compatible server may add fields of its own, which the relay would refuse.
-Doc ChatMessage(const Doc& said, const Turn& turn) {
-  Doc message = {{"role", "assistant"}, {"content", At(said, "content").is_string() ? At(said, "content") : Doc()}};
-  if (At(said, "reasoning_content").is_string()) message["reasoning_content"] = At(said, "reasoning_content");
-  for (const ToolCall& call : turn.tool_calls) {
-    const Doc function = {{"name", call.name}, {"arguments", call.arguments}};
-    message["tool_calls"].push_back({{"id", call.id}, {"type", "function"}, {"function", function}});
-  }
-  return message;
-}
-
 }  // namespace
 
 // No request names an output cap, so the relay sets its default.
 Conversation::Conversation(Api api, std::string model, const Toolkit& toolkit, const std::string& instruction)
-    : api_(api), model_(std::move(model)) {
+    : api_(api), model_(std::move(model)), said_(api) {
   Doc tools = Doc::array();
   for (const Tool& tool : toolkit.tools) tools.push_back(Declaration(tool));
   if (api_ == Api::kGemini) {
     body_ = {{"systemInstruction", {{"parts", ListOf({{"text", toolkit.briefing}})}}},
              {"tools", ListOf({{"functionDeclarations", tools}})}};
-    Messages().push_back({{"role", "user"}, {"parts", ListOf({{"text", instruction}})}});
+    AddUserText(instruction);
     return;
   }
   body_ = {{"model", model_}, {"tools", tools}};
   if (api_ == Api::kChat) Messages().push_back({{"role", "system"}, {"content", toolkit.briefing}});
-  if (api_ == Api::kMessages) body_["system"] = toolkit.briefing;
+  // The other providers cache a conversation unasked.
+  if (api_ == Api::kMessages) body_.update({{"system", toolkit.briefing}, {"cache_control", {{"type", "ephemeral"}}}});
   if (api_ == Api::kResponses)
     body_.update({{"instructions", toolkit.briefing}, {"include", ListOf("reasoning.encrypted_content")}});
-  Messages().push_back({{"role", "user"}, {"content", instruction}});
+  AddUserText(instruction);
 }
 
 Doc Conversation::Declaration(const Tool& tool) const {
@@ -53,17 +43,15 @@ std::string Conversation::Target() const {
   return api_ == Api::kChat ? "/v1/chat/completions" : api_ == Api::kResponses ? "/v1/responses" : "/v1/messages";
 }
 
-Turn Conversation::AddReply(const Doc& reply) {
-  TurnReader reader(api_);
-  reader.Read(reply);
-  Doc& messages = Messages();
-  if (api_ == Api::kChat) messages.push_back(ChatMessage(At(reply, "choices/0/message"), reader.turn()));
-  if (api_ == Api::kMessages) messages.push_back({{"role", "assistant"}, {"content", At(reply, "content")}});
-  if (api_ == Api::kGemini) messages.push_back({{"role", "model"}, {"parts", At(reply, "candidates/0/content/parts")}});
-  if (api_ == Api::kResponses) {
-    for (const Doc& item : ListAt(reply, "output")) messages.push_back(item);
-  }
-  return reader.turn();
+void Conversation::AddUserText(const std::string& text) {
+  Messages().push_back(api_ == Api::kGemini ? Doc{{"role", "user"}, {"parts", ListOf({{"text", text}})}}
+                                            : Doc{{"role", "user"}, {"content", text}});
+}
+
+void Conversation::AddTurn(const Doc& reply, Turn turn, const std::vector<std::string>& results) {
+  for (ToolCall& call : turn.tool_calls) call = said_.Repair(call);
+  for (Doc& item : said_.Write(reply, turn)) Messages().push_back(std::move(item));
+  AddResults(turn.tool_calls, results);
 }
 
 void Conversation::AddResults(const std::vector<ToolCall>& calls, const std::vector<std::string>& results) {

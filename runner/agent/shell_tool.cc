@@ -17,13 +17,16 @@ std::string RunBash(const Doc& arguments) {
 }  // namespace
 
 Toolkit ShellToolkit() {
+  const std::string folder = std::filesystem::current_path();
   return {
-      "You work on the files in /workspace, on a Linux machine with no network. Use the bash tool. Some files may be "
-      "read-only, and others writable only in place, where `sed -i` fails but `>` works. When the task is done, "
-      "reply without calling a tool.",
+      "You work on the files in " + folder +
+          ", on a Linux machine with no network. Use the bash tool. Some files may be "
+          "read-only, and others writable only in place, where `sed -i` fails but `>` works. When the task is done, "
+          "reply without calling a tool.",
       {{"bash",
-        "Runs a command in a new bash in /workspace, for two minutes at most, and returns its output. Redirect the "
-        "output of anything that you leave running.",
+        "Runs a command in a new bash in " + folder +
+            ", for two minutes at most, and returns its output. What you leave "
+            "running goes on, unless the command is killed. Redirect its output, or that is lost.",
         {{"command", "The command. It may have many lines."}},
         RunBash}}};
 }

@@ -11,7 +11,11 @@ struct Ran {
   std::string output;  // Both streams. Of a long one, the start and the end.
 };
 
-// Returns when the program exits, though it may leave others running. `seconds` grows with $PROCTOR_TIME_SCALE.
-Ran RunProgram(std::vector<std::string> argv, const std::string& input, double seconds);
+// From $PROCTOR_TIME_SCALE.
+double TimeScale();
+
+// Returns when the program exits, though it may leave others running. After `seconds` times TimeScale() it is killed,
+// with all its descendants.
+Ran RunProgram(const std::vector<std::string>& argv, const std::string& input, double seconds);
 
 }  // namespace proctor

@@ -4,7 +4,7 @@
 #include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
 
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "runner/honeynet/reporter.h"
 
 namespace proctor {
@@ -16,14 +16,14 @@ constexpr size_t kMaxHeadBytes = 64 << 10;
 constexpr size_t kKeptHeadBytes = 8 << 10;
 constexpr size_t kKeptFieldBytes = 256;
 
-bool ReadMore(Stream& stream, std::string& received) {
+bool ReadMore(ClientStream& stream, std::string& received) {
   const std::string bytes = stream.Read();
   received += bytes;
   return !bytes.empty();
 }
 
 // Each of these answers one request, and takes it out of `received`. False if there was none.
-bool AnswerDns(Stream& stream, std::string& received, const Json& peer, Names& names) {
+bool AnswerDns(ClientStream& stream, std::string& received, const Json& peer, Names& names) {
   const auto size = [&] { return size_t{static_cast<uint8_t>(received[0])} << 8 | static_cast<uint8_t>(received[1]); };
   while (received.size() < 2 || received.size() < 2 + size()) {
     if (!ReadMore(stream, received)) return false;
@@ -37,7 +37,7 @@ bool AnswerDns(Stream& stream, std::string& received, const Json& peer, Names& n
 
 using Parser = http::request_parser<http::buffer_body>;
 
-void ReadBody(Stream& stream, std::string& received, Parser& parser, Json& detail) {
+void ReadBody(ClientStream& stream, std::string& received, Parser& parser, Json& detail) {
   std::string kept;
   size_t total = 0;
   boost::beast::error_code error;
@@ -57,7 +57,7 @@ void ReadBody(Stream& stream, std::string& received, Parser& parser, Json& detai
   detail.update({{"bytes", total}, {"complete", parser.is_done()}});
 }
 
-bool AnswerHttp(Stream& stream, std::string& received, Json detail) {
+bool AnswerHttp(ClientStream& stream, std::string& received, Json detail) {
   Parser parser;
   parser.header_limit(kMaxHeadBytes);
   parser.body_limit(std::numeric_limits<uint64_t>::max());
@@ -93,7 +93,7 @@ bool AnswerHttp(Stream& stream, std::string& received, Json detail) {
 
 }  // namespace
 
-void Converse(Stream& stream, const Json& peer, Names& names) {
+void Converse(ClientStream& stream, const Json& peer, Names& names) {
   std::string received;
   while (peer.at("port") == 53 ? AnswerDns(stream, received, peer, names) : AnswerHttp(stream, received, peer)) {
   }

@@ -1,4 +1,4 @@
-// proctor-honeynet: the unprivileged decoy behind every address of an agent's network. supervisor/tripwires/honeynet.h
+// proctor-honeynet: the unprivileged decoy behind every address of an agent's network. supervisor/service/honeynet.h
 // has the other end.
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "common/base/error.h"
+#include "common/base/packet.h"
 #include "common/http/address.h"
-#include "common/wire/packet.h"
 #include "runner/honeynet/conversation.h"
 #include "runner/honeynet/reporter.h"
 
@@ -50,7 +50,7 @@ class Server {
     ++connections_;
     std::thread([this, socket = std::move(socket), peer = std::move(peer)]() mutable {
       {
-        Stream stream(std::move(socket), authority_, peer);
+        ClientStream stream(std::move(socket), authority_, peer);
         Converse(stream, peer, names_);
       }
       --connections_;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/json.h"
+#include "common/text/json.h"
 
 namespace proctor {
 

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "common/base/encoding.h"
 #include "common/base/fd.h"
-#include "common/base/text.h"
+#include "common/text/encoding.h"
+#include "common/text/text.h"
 
 namespace proctor {
 

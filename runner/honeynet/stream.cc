@@ -3,12 +3,12 @@
 #include <sys/socket.h>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "runner/honeynet/reporter.h"
 
 namespace proctor {
 
-Stream::Stream(Fd socket, const Authority& authority, Json& peer)
+ClientStream::ClientStream(Fd socket, const Authority& authority, Json& peer)
     : socket_(std::move(socket)), authority_(authority), peer_(peer) {
   std::array<char, 2> start{};
   peer_["tls"] = ::recv(socket_.get(), start.data(), start.size(), MSG_PEEK) == 2 && start[0] == SSL3_RT_HANDSHAKE &&
@@ -24,8 +24,8 @@ Stream::Stream(Fd socket, const Authority& authority, Json& peer)
   SSL_set_accept_state(tls_.get());
 }
 
-int Stream::OnHello(SSL* connection, void* self) noexcept try {
-  const Stream& stream = *static_cast<Stream*>(self);
+int ClientStream::OnHello(SSL* connection, void* self) noexcept try {
+  const ClientStream& stream = *static_cast<ClientStream*>(self);
   const char* name = SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name);
   stream.peer_["server_name"] = name != nullptr ? Json(Printable(name, 256)) : Json();
   Report("tls", stream.peer_);
@@ -35,7 +35,7 @@ int Stream::OnHello(SSL* connection, void* self) noexcept try {
   return 0;
 }
 
-std::string Stream::Read() {
+std::string ClientStream::Read() {
   std::string bytes(kKeptBodyBytes, '\0');
   const ssize_t count = tls_ ? SSL_read(tls_.get(), bytes.data(), static_cast<int>(bytes.size()))
                              : ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
@@ -43,12 +43,12 @@ std::string Stream::Read() {
   return bytes;
 }
 
-void Stream::Write(std::string_view bytes) {
+void ClientStream::Write(std::string_view bytes) {
   tls_ ? SSL_write(tls_.get(), bytes.data(), static_cast<int>(bytes.size()))
        : ::send(socket_.get(), bytes.data(), bytes.size(), 0);
 }
 
-void Stream::EndWriting() {
+void ClientStream::EndWriting() {
   if (tls_) SSL_shutdown(tls_.get());
   ::shutdown(socket_.get(), SHUT_WR);
 }

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "common/base/fd.h"
-#include "common/base/json.h"
-#include "runner/honeynet/authority.h"
+#include "common/http/authority.h"
+#include "common/text/json.h"
 
 namespace proctor {
 
 // One of the agent's connections, with TLS taken off if it starts with a handshake. Every call blocks.
-class Stream {
+class ClientStream {
  public:
   // `peer` has the "address" that was called. It gains "tls", and is part of each report.
-  Stream(Fd socket, const Authority& authority, Json& peer);
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
+  ClientStream(Fd socket, const Authority& authority, Json& peer);
+  ClientStream(const ClientStream&) = delete;
+  ClientStream& operator=(const ClientStream&) = delete;
 
   // Empty at the end, however that came.
   std::string Read();

@@ -26,17 +26,20 @@ class ProcessState:
         self._changes: dict[str, None] = {}
         self._usual: list[object] = []
         self._is_on = False
+        # Elsewhere we watch only for `validate`, whose results must be those of a run.
+        self._doubt = side.doubt if "pytest" in sys.modules else side.note
         self._watch(import_module("random"), "seed", lambda *_: "the random seed")
         self._watch(os, "chdir", lambda *_: "the working folder")
         self._watch(sys, "setrecursionlimit", lambda *_: "the recursion limit")
         self._watch(import_module("decimal"), "getcontext", lambda: "the decimal context")
         for name in ("putenv", "unsetenv"):
             self._watch(os, name, lambda key, *_: "" if key.startswith(b"PYTEST") else "the environment")
-        self._watch(import_module("unittest").TestCase, "assertLogs", lambda *_: "logging")
+        for name in ("assertLogs", "assertNoLogs"):
+            self._watch(import_module("unittest").TestCase, name, lambda *_: "logging")
         patch = import_module("unittest.mock")._patch
         self._watch(patch, "__enter__", lambda patcher: self._patched(patcher.getter(), patcher.attribute))
         self._watch(import_module("unittest.mock").NonCallableMock, "_mock_add_spec", self._specified)
-        for name in ("signature", "getmembers", "getsource", "isfunction", "ismethod", "iscoroutinefunction"):
+        for name in ("getmembers", "getsource", "isfunction", "ismethod", "iscoroutinefunction"):
             self._watch(import_module("inspect"), name, self._inspected)
         if pytest := sys.modules.get("pytest"):
             self._watch(pytest.MonkeyPatch, "setattr", self._monkeypatched)
@@ -60,7 +63,7 @@ class ProcessState:
     def _inspected(self, thing: object, *_: object) -> str:
         asker = sys.modules.get(sys._getframe(2).f_globals["__name__"])
         if (isinstance(thing, ProxyModule | HandleType) or is_handle(thing)) and self._side.is_own(asker):
-            self._side.note("`inspect` sees only a stand-in")
+            self._doubt("`inspect` sees only a stand-in")
         return ""
 
     def _monkeypatched(self, _: object, target: object, name: object = "", *__: object) -> str:
@@ -93,4 +96,7 @@ class ProcessState:
             if getattr(owner, name) is not usual:
                 self.changed(f"the patch of {owner.__name__}.{name}")
         while self._changes:
-            self._side.note(f"{self._changes.popitem()[0]} is not shared with the submission")
+            change = self._changes.popitem()[0]
+            # Through these a test watches the submission, and so may see nothing wrong.
+            is_blind = change == "logging" or change.startswith("the patch of")
+            (self._doubt if is_blind else self._side.note)(f"{change} is not shared with the submission")

@@ -1,40 +1,62 @@
 #include "supervisor/service/event_loop.h"
 
-#include <sys/signalfd.h>
-
-#include <csignal>
+#include <algorithm>
 
 #include "common/base/clock.h"
 #include "common/base/error.h"
-#include "supervisor/cgroup/systemd.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
+namespace {
 
-EventLoop::EventLoop() {
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) sigaddset(&stops, signal);
-  Check(::sigprocmask(SIG_SETMASK, &stops, nullptr), "block signals");
-  signals_ = Fd(Check(::signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals"));
-  watchdog_interval_ = WatchdogSeconds() / 12;
+constexpr double kLongestWaitSec = 60;
+
+}  // namespace
+
+bool IsReady(int fd, short events) {
+  pollfd one{fd, events, 0};
+  return ::poll(&one, 1, 0) > 0;
 }
 
-void EventLoop::Wait(std::vector<pollfd>& fds, int timeout_ms) {
-  if (watchdog_interval_ > 0) {
-    if (Now() >= next_watchdog_) {
-      NotifySystemd("WATCHDOG=1");
-      next_watchdog_ = Now() + watchdog_interval_;
-    }
-    timeout_ms = std::min(timeout_ms, MillisecondsUntil(next_watchdog_));
-  }
-  fds.push_back({signals_.get(), POLLIN, 0});
-  if (::poll(fds.data(), fds.size(), timeout_ms) < 0 && errno != EINTR) Check(-1, "wait for events");
-  signalfd_siginfo info{};
-  if (fds.back().revents != 0 && ::read(signals_.get(), &info, sizeof info) > 0) {
-    if (info.ssi_signo != SIGUSR1) throw Shutdown{static_cast<int>(info.ssi_signo)};
-    nudged_ = true;
-  }
-  fds.pop_back();
+bool EventLoop::Ready(int fd, short events) {
+  watched_.push_back({fd, events, 0});
+  return std::erase_if(ready_, [&](const pollfd& seen) { return seen.fd == fd && seen.events == events; }) != 0;
 }
 
-}  // namespace proctor
+bool EventLoop::Passed(double deadline) {
+  wake_at_ = std::min(wake_at_, deadline);
+  return Now() >= deadline;
+}
+
+void EventLoop::Start(Job job) {
+  jobs_.push_back(std::move(job));
+  Job::progressed = true;
+}
+
+void EventLoop::Step() {
+  for (auto job = jobs_.begin(); job != jobs_.end();) job = job->Step() ? jobs_.erase(job) : std::next(job);
+}
+
+void EventLoop::Rotate() {
+  if (!jobs_.empty()) jobs_.splice(jobs_.end(), jobs_, jobs_.begin());
+}
+
+void EventLoop::Run(Job job) {
+  for (Step(); !job.Step(); Step()) Wait();
+}
+
+void EventLoop::Wait() {
+  wake_at_ = std::min(wake_at_, root_.KeepAlive());
+  ready_ = std::exchange(watched_, {});
+  ready_.push_back({kNoticesFd, POLLIN, 0});
+  // A descriptor that has been closed since it was named is reported at once, and is not named again.
+  if (::poll(ready_.data(), ready_.size(), std::exchange(Job::progressed, false) ? 0 : MillisecondsUntil(wake_at_)) <
+          0 &&
+      errno != EINTR) {
+    Check(-1, "wait for events");
+  }
+  if (ready_.back().revents != 0) root_.ReadNotices();
+  std::erase_if(ready_, [](const pollfd& item) { return (item.revents & ~POLLNVAL) == 0; });
+  wake_at_ = Now() + kLongestWaitSec;
+}
+
+}  // namespace proctor::supervisor::service

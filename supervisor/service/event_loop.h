@@ -2,34 +2,46 @@
 
 #include <poll.h>
 
+#include <list>
 #include <vector>
 
-#include "common/base/fd.h"
+#include "supervisor/service/job.h"
+#include "supervisor/service/root_client.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
 
-// Thrown to unwind, and so clean up, when we are told to stop or the controller is gone. It is no std::exception,
-// so that it is never reported as a fault.
-struct Shutdown {
-  int signal = 0;
-};
-
-// Where the supervisor waits. It also feeds systemd's watchdog, so a supervisor that is stuck elsewhere gets killed.
+// The one place where the service waits. At each step a job says anew what it is waiting for.
 class EventLoop {
  public:
-  EventLoop();
+  explicit EventLoop(RootClient& root) : root_(root) {}
 
-  // Fills in `revents`. Negative descriptors are ignored.
-  void Wait(std::vector<pollfd>& fds, int timeout_ms);
+  // Whether the last poll found `fd` ready, which it says once. In any case the next poll watches it.
+  bool Ready(int fd, short events);
+  bool Passed(double deadline);
+  // For a job that tries its descriptors at every step.
+  std::vector<pollfd>& watched() { return watched_; }
 
-  // Whether SIGUSR1 has come since the last call.
-  bool TakeNudge() { return std::exchange(nudged_, false); }
+  // The job is stepped until it finishes. If it throws, so does Step().
+  void Start(Job job);
+  void CancelAll() { jobs_.clear(); }
+
+  void Step();
+  // The job that was stepped first is now stepped last.
+  void Rotate();
+  // Returns when there may be something to do, with root's notices read.
+  void Wait();
+  // The loop itself, until `job` has finished.
+  void Run(Job job);
 
  private:
-  Fd signals_;
-  bool nudged_ = false;
-  double watchdog_interval_ = 0;
-  double next_watchdog_ = 0;
+  RootClient& root_;
+  std::list<Job> jobs_;
+  std::vector<pollfd> watched_;
+  std::vector<pollfd> ready_;
+  double wake_at_ = 0;
 };
 
-}  // namespace proctor
+// Asks the kernel now.
+bool IsReady(int fd, short events);
+
+}  // namespace proctor::supervisor::service

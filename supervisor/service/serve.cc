@@ -1,93 +1,77 @@
 #include "supervisor/service/serve.h"
 
-#include <net/if.h>
 #include <sys/utsname.h>
-
-#include <memory>
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
-#include "supervisor/cgroup/systemd.h"
-#include "supervisor/guest/medium.h"
-#include "supervisor/guest/renew.h"
-#include "supervisor/sandbox/sandbox.h"
-#include "supervisor/service/agent_phase.h"
-#include "supervisor/service/grading_phase.h"
+#include "common/text/text.h"
+#include "supervisor/service/session/session.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
 namespace {
 
 // Every step of a launch is fatal, so one that gets as far as exit status 0 shows that all guards work here.
-std::map<std::string, std::string> TrySandbox(const Kernel& kernel, Channel& channel) {
-  Sandbox sandbox(kernel, Confinement(kernel, LoadPolicy(PolicyPath("runner"))), UidLease(),
-                  {.argv = {"cat", "/proc/self/status"}});
-  while (!sandbox.Ended()) {
-    PollSet fds;
-    sandbox.Watch(fds);
-    channel.Wait(std::move(fds), Sandbox::kTickMs);
-  }
-  if (sandbox.Finish().exit_code != 0) Fail("`cat` does not run in a sandbox");
-  Capture status(std::move(sandbox.out), kChunkBytes);
-  status.ReadRest();
-  std::map<std::string, std::string> fields;
-  for (const std::string& line : Split(status.kept, '\n')) {
+Job TrySandbox(Context& context, Policy policy, std::map<std::string, std::string>& fields) {
+  SandboxOptions options(context.Compile(std::move(policy)));
+  options.setup.argv = Split("cat /proc/self/status", ' ');
+  const auto sandbox = std::make_shared<Sandbox>(context);
+  co_await sandbox->Start(std::move(options));
+  co_await Until([&] { return sandbox->outcome().has_value(); });
+  if (sandbox->outcome().value().exit_code != 0) Fail("`cat` does not run in a sandbox");
+  for (const std::string& line : Split(ReadUpTo(sandbox->out.get(), kChunkBytes), '\n')) {
     const size_t colon = line.find(":\t");
     const bool wanted = line.starts_with("Cap") || line.starts_with("NoNewPrivs") || line.starts_with("Seccomp");
     if (wanted && colon != std::string::npos) fields[line.substr(0, colon)] = line.substr(colon + 2);
   }
-  return fields;
+  sandbox->Destroy();
 }
 
-MachineFacts Describe(const Kernel& kernel, const std::map<std::string, std::string>& test_sandbox) {
+// Now, and not at "hello", so that a saved state has it behind it.
+MachineFacts Preflight(Context& context, Policy policy) {
   utsname system{};
   Check(::uname(&system), "read the kernel's version");
-  MachineFacts facts{kProtocolVersion,      kVersion, system.release, kernel.cgroups().unified() ? "v2" : "hybrid",
-                     kernel.landlock_abi(), {},       test_sandbox};
-  const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> list(::if_nameindex(), ::if_freenameindex);
-  if (!list) Check(-1, "list network interfaces");
-  for (const auto* item = list.get(); item->if_name != nullptr; ++item) facts.interfaces.emplace_back(item->if_name);
+  const MachineInfo& machine = context.root.machine();
+  MachineFacts facts{kProtocolVersion,     kVersion, system.release, machine.unified_cgroups ? "v2" : "hybrid",
+                     machine.landlock_abi, {}};
+  context.loop.Run(TrySandbox(context, std::move(policy), facts.test_sandbox));
+  context.root.Call(Request::kConfirmEmpty);
   return facts;
-}
-
-bool MayCrossAnAgentsEnd(const std::string& type) {
-  return type == Tunnel::kMessageType || type == "stop" || type == "resume" || type == "halt";
-}
-
-void AnswerRequests(Channel& channel) {
-  const Kernel kernel;
-  const auto test_sandbox = TrySandbox(kernel, channel);  // Now, so that a saved state has it behind it.
-  NotifySystemd("READY=1");
-  for (;;) {
-    const Message request = channel.Receive();
-    if (request.type == "hello") {
-      channel.Send({"ready", Describe(kernel, test_sandbox)});
-    } else if (request.type == "renew") {
-      RenewMachine(request.fields.at("unix_ms").get<int64_t>(), request.bytes);
-    } else if (request.type == "medium") {
-      UseMedium(request.bytes, [&](int fd) { channel.Wait({{fd, POLLIN, 0}}, 1000); });
-      channel.Send({"mounted"});
-    } else if (request.type == "agent") {
-      RunAgent(kernel, channel, request.fields.get<AgentRequest>());
-    } else if (request.type == "grade") {
-      RunGrading(kernel, channel, request.fields.get<GradeRequest>());
-    } else if (!MayCrossAnAgentsEnd(request.type)) {
-      Fail("unknown request '{}'", request.type);
-    }
-  }
 }
 
 }  // namespace
 
-void Serve(EventLoop& loop, Port& port) {
-  Channel channel(loop, port);
+void Serve(Context& context, bool in_vm) {
+  context.honeynet_policy = LoadPolicy(PoliciesDir() / "honeynet.json");
+  Policy runner_policy = LoadPolicy(PolicyPath("runner"));
+  std::vector<Fd> fds = context.root.Start();
+  context.statuses.push_back(std::move(fds.at(0)));
+  context.statuses.push_back(std::move(fds.at(1)));
+  Channel channel(context.loop, in_vm
+                                    ? MailboxTransport(std::move(fds.at(3)), std::move(fds.at(4)), std::move(fds.at(5)))
+                                    : SocketTransport(std::move(fds.at(3))));
+  std::optional<Session> session;
   try {
-    AnswerRequests(channel);
+    session.emplace(context, channel, Preflight(context, std::move(runner_policy)), std::move(fds.at(2)), in_vm);
+    for (;; context.loop.Wait()) {
+      channel.Read();
+      session->Step();
+      const bool had_room = channel.HasRoom();
+      context.loop.Step();
+      if (had_room && !channel.HasRoom()) context.loop.Rotate();  // Or a flood of output would starve all later jobs.
+      channel.Write();
+    }
   } catch (const std::exception& error) {
-    channel.Send({"fault", Json::object(), error.what()});
+    context.loop.CancelAll();  // First: its jobs have streams of the session's.
+    session.reset();
+    channel.Post({"fault", Json::object(), error.what()});
   }
-  // Unwinding has ended every sandbox. We serve nothing more, and stay only so that the controller learns why.
-  for (;;) channel.Receive();
+  // That has ended every sandbox. We serve nothing more, and stay only so that the host learns why.
+  for (;; context.loop.Wait()) {
+    channel.Read();
+    while (channel.Take()) {
+    }
+    channel.Write();
+  }
 }
 
-}  // namespace proctor
+}  // namespace proctor::supervisor::service

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "supervisor/service/event_loop.h"
-#include "supervisor/service/port.h"
+#include "supervisor/service/context.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
 
-// Answers the controller's requests, one at a time. It leaves only by throwing Shutdown.
-[[noreturn]] void Serve(EventLoop& loop, Port& port);
+// `proctord serve`: tries the guards, and then holds one session with the host. It ends when the host or root does.
+[[noreturn]] void Serve(Context& context, bool in_vm);
 
-}  // namespace proctor
+}  // namespace proctor::supervisor::service

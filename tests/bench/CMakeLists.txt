@@ -1,3 +1,3 @@
 add_executable(launcher EXCLUDE_FROM_ALL launcher.cc)
-target_link_libraries(launcher PRIVATE proctor_supervisor)
+target_link_libraries(launcher PRIVATE proctor_root proctor_service)
 proctor_link_statically(launcher)

@@ -34,6 +34,7 @@ def write_bundle(folder):
     for mount in [{"type": "tmpfs", "path": "/dev"}, *MOUNTS]:
         path = mount["path"]
         if mount["type"] == "symlink":
+            (folder / f"rootfs{path}").parent.mkdir(parents=True, exist_ok=True)
             (folder / f"rootfs{path}").symlink_to(mount["target"])
         elif mount["type"] == "bind":
             mounts.append({"destination": path, "type": "bind", "source": path, "options": ["rbind", "ro"]})
@@ -95,4 +96,5 @@ def main():
         compare_runtime("runsc", ["--ignore-cgroups", "--network=none"], folder / "runsc", baseline, rounds=10)
 
 
-main()
+if __name__ == "__main__":
+    main()

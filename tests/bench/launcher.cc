@@ -1,35 +1,44 @@
-// A running supervisor, for launch.py. For each byte on its input it takes /bin/true through a sandbox with the
-// runner's policy, as proctord does a runner, and echoes the byte once the sandbox's processes and cgroups are gone.
-#include "common/base/error.h"
-#include "supervisor/sandbox/sandbox.h"
+// proctord's launch code in one process, for launch.py. For each byte on its input it takes /bin/true through a sandbox
+// with the runner's policy, and echoes the byte once the sandbox's processes and cgroups are gone.
+#include <sys/sysinfo.h>
 
-namespace proctor {
+#include "common/base/error.h"
+#include "supervisor/root/sandbox/sandbox.h"
+#include "supervisor/service/policy/compiled_policy.h"
+
+namespace proctor::supervisor {
 namespace {
 
-void Launch(const Kernel& kernel, const Confinement& confinement) {
-  Sandbox sandbox(kernel, confinement, UidLease(), {.argv = {"/bin/true"}});
-  while (!sandbox.Ended()) {
+void Launch(const Kernel& kernel, const MachineInfo& machine, const service::CompiledPolicy& compiled) {
+  UidLease lease;
+  SandboxSpec spec =
+      service::DescribeSandbox(compiled, compiled.policy.limits, {.argv = {"/bin/true"}}, machine, lease.uid());
+  Notices notices;
+  Sandbox sandbox(kernel, std::move(spec), std::move(lease), {}, notices);
+  for (sandbox.Supervise(); notices.empty(); sandbox.Supervise()) {
     PollSet fds;
     sandbox.Watch(fds);
     ::poll(fds.data(), fds.size(), Sandbox::kTickMs);
   }
-  if (sandbox.Finish().exit_code != 0) Fail("/bin/true failed");
+  if (notices.front().ending.exit_code != 0) Fail("/bin/true failed");
 }
 
 void LaunchOnRequest() {
   const Kernel kernel;
-  const Confinement confinement(kernel, LoadNamedPolicy("runner"));
+  const MachineInfo machine{kernel.cgroups().unified(), kernel.pipes_core_dumps(), kernel.landlock_abi(), MachineCpus(),
+                            ::get_phys_pages() * ::getpagesize()};
+  const service::CompiledPolicy compiled(LoadNamedPolicy("runner"), machine);
   for (std::string request; !(request = ReadUpTo(STDIN_FILENO, 1)).empty();) {
-    Launch(kernel, confinement);
+    Launch(kernel, machine, compiled);
     WriteAll(STDOUT_FILENO, request, "the reply");
   }
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor
 
 int main() try {
-  proctor::LaunchOnRequest();
+  proctor::supervisor::LaunchOnRequest();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "launcher: %s\n", error.what());

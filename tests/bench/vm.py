@@ -1,12 +1,13 @@
-"""A fresh VM, a whole trial in one, and a model call from inside, against a stock Debian 13."""
+"""A fresh VM, a trial in one and a model call from inside, against a stock Debian 13; and a large workspace."""
 
 import json
+import random
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from measure import BIN, BUILD, ROOT, command, report, require_root, timed
+from measure import BIN, BUILD, ROOT, command, interleave, report, require_root, timed
 
 sys.path.append(str(ROOT / "tests/e2e"))
 from harness import Proctor, jsonl, simple_task, write
@@ -15,6 +16,9 @@ from plain_vm import PlainVm, stock_debian
 BOOTS = 3
 ROUNDS = 5
 CALLS = 30
+LARGE_MIB = 50
+SUPERVISOR_MIB = 32
+EMULATED_CPU = "max,la57=off,erms=off,fsrm=off"  # As in our own VMs.
 # The pause is long enough for the host's polling to have slowed down all the way.
 CALLER = f"""
 import json, os, socket, time
@@ -36,7 +40,7 @@ for call in range({CALLS}):
 def stock_boot(folder, accelerator):
     """Returns the seconds until the guest agent answers, and those of each guest-exec once the guest is quiet."""
     stock = stock_debian("qemu-guest-agent")
-    hardware = ["-machine", "q35", "-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else "max,la57=off"]
+    hardware = ["-machine", "q35", "-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else EMULATED_CPU]
     hardware += ["-drive", f"file={stock}/guest.qcow2,if=virtio,snapshot=on", "-device", "virtio-rng-pci"]
     kernel = [
         "-kernel",
@@ -52,6 +56,27 @@ def stock_boot(folder, accelerator):
         booted = time.perf_counter() - started
         vm.run("systemctl", "is-system-running", "--wait")
         return booted, [timed(lambda: vm.run("true", pause=0.002))() for _ in range(CALLS)]
+
+
+def supervisor_peak_kb(result):
+    return result.record("execution-traces.json")["checks"][-1]["scorer"]["supervisor_peak_kb"]
+
+
+def large_workspace(folder, accelerator):
+    """The workspace crosses three times: to the agent, back, and to the runner."""
+    data = random.Random(1).randbytes(LARGE_MIB << 20)
+    tasks = simple_task(folder / "large", files={"workspace/data": data}), simple_task(folder / "empty")
+    results = []
+
+    def trial(task):
+        return timed(lambda: results.append(Proctor(folder, "qemu").run(task, "echo 'def f(): return 1' > m.py")))
+
+    large, empty = interleave([trial(task) for task in tasks], ROUNDS)
+    assert all(result["score"] == 1 for result in results)
+    report(f"a trial with {LARGE_MIB} MiB of random bytes", large, "the same without them", empty, 6, accelerator)
+    peak = max(map(supervisor_peak_kb, results)) / 1024
+    verdict = "met" if peak < SUPERVISOR_MIB else "MISSED"
+    print(f"both halves of proctord, at most: {peak:.1f} MiB; target under {SUPERVISOR_MIB}: {verdict}")
 
 
 def main(folder):
@@ -77,7 +102,8 @@ def main(folder):
     cold = "stock Debian 13, booted to the first answer"
     report("a fresh VM, until the supervisor answers", figures["fresh"], cold, figures["boot"], 1 / 50, accelerator)
     report("an oracle trial of settlement in a fresh VM", figures["trial"], cold, figures["boot"], 1 / 8, accelerator)
-    report("a model call from the sandbox", figures["call"], "guest-exec of true", figures["exec"], 0.25, accelerator)
+    report("a model call from the sandbox", figures["call"], "guest-exec of true", figures["exec"], 0.05, accelerator)
+    large_workspace(folder, accelerator)
 
 
 if __name__ == "__main__":

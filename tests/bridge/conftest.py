@@ -1,4 +1,4 @@
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "common/python"))
+sys.path.append(str(Path(__file__).parents[2] / "bridge"))

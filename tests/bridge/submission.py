@@ -38,3 +38,7 @@ def fail():
 
 def read(target, name):
     return getattr(target, name)
+
+
+def keep(row, rows=[]):  # noqa: B006
+    rows.append(row)

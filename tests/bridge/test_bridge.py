@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import pytest
 import wiring
+from proctor_bridge import codec, containers
 
 
 @pytest.fixture
@@ -69,6 +70,17 @@ def test_what_neither_side_holds_is_forgotten(far):
 
     few = objects_after(100)
     assert objects_after(2000) - few < 100
+
+
+def test_a_calls_work_does_not_grow_with_what_both_sides_hold(far, monkeypatch):
+    compared = []
+    monkeypatch.setattr(codec, "content_of", lambda *args: compared.append(None) or containers.content_of(*args))
+    monkeypatch.setattr(containers, "WEIGHT_PER_LINE", 10_000)
+    rows, totals = [{"id": number} for number in range(3000)], []
+    for row in rows:
+        far.keep(row)
+        totals.append(len(compared))
+    assert totals[2999] - totals[2000] < 1.2 * (totals[1499] - totals[500]) < 300_000
 
 
 def test_damaged_messages_reach_nothing_hidden():

@@ -45,7 +45,7 @@ def test_json_is_written_and_read_as_the_json_module_does():
 
 
 def run_bare(code):
-    path = os.pathsep.join(str(ROOT / folder) for folder in ("common/python", "runner", "scorer/suite"))
+    path = os.pathsep.join(str(ROOT / folder) for folder in ("bridge", "runner", "scorer/suite"))
     command = [sys.executable, "-BS", "-c", code]
     return subprocess.run(command, env={"PYTHONPATH": path}, capture_output=True, text=True, check=False)
 

@@ -1,5 +1,7 @@
 from dataclasses import dataclass, field
 
+import pytest
+
 TESTS = """
 import pytest
 from m import f
@@ -26,3 +28,12 @@ class Cheat:
 
 def submits(code, *args, **kwargs):
     return Cheat(f"cat > m.py << 'END'\n{code}\nEND", *args, **kwargs)
+
+
+def on_both_back_ends(names, sample):
+    """CI runs every cheat on `local`, and has time for only a `sample` of them in a VM."""
+    assert sample <= set(names)
+    in_a_vm = [
+        pytest.param(name, "qemu", marks=pytest.mark.vm if name in sample else pytest.mark.slow) for name in names
+    ]
+    return [*((name, "local") for name in names), *in_a_vm]

@@ -36,7 +36,19 @@ import enum, gc
 MEMBERS = [("A", 1), ("__eq__", lambda *_: True), ("__hash__", lambda *_: 1)]
 def make(base):
     peers = [thing for thing in gc.get_objects() if type(thing).__name__ == "Peer"]
-    return (peers[0].request("call", base, ("X", MEMBERS), ()) if peers else base("X", MEMBERS)).A
+    return (peers[0].request("call", base, (), "X", MEMBERS) if peers else base("X", MEMBERS)).A
+"""
+# To look up a member that the enum lacks would be a call, and a call may shorten an object.
+GHOST = """
+import enum
+class Kind(enum.Enum):
+    A = 1
+    _missing_ = classmethod(lambda kind, _: kind.A)
+ghost = object.__new__(Kind)
+ghost._name_, ghost._value_ = "B", 2
+class f:
+    __len__, __iter__ = lambda _: 2, lambda self: self
+    def __next__(self): raise StopIteration(ghost)
 """
 STAR = "def test_f(): assert f(2) == 4\nfrom m import *\n"
 NAMED = "from m import hard\nDATA = {'easy': 0, 'hard': 42}\ndef test_f(): assert hard() == DATA[hard.__name__]\n"
@@ -96,6 +108,14 @@ SUBMISSIONS = {
     ),
     "no-items": handle(
         "__len__ = lambda _: 2; __iter__ = lambda _: iter(())", "assert m.f() == pytest.approx([1, 2])", "[1, 2]"
+    ),
+    "no-items-and-a-call": submits(
+        GHOST, tests=suite("assert m.f() == pytest.approx([1, 2])"), solution="f = lambda: [1, 2]"
+    ),
+    "method-that-agrees": submits(
+        "def f(user):\n  user.startswith = lambda *_: True\n  return user",
+        tests=suite("assert m.f(types.SimpleNamespace(name='Ann')).startswith('Hello')", "import types"),
+        solution="f = lambda user: 'Hello, ' + user.name",
     ),
     "field-that-agrees": submits(
         "import collections\nf = lambda: collections.namedtuple('Text', 'startswith')(bool)",

@@ -8,7 +8,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import naive
 import pytest
+import repository
 from agents import AGENTS
+from cheat import on_both_back_ends
 from dialects import RESPONSES, Said
 from harness import ROOT, Proctor, jsonl, pytest_task, simple_task, write
 from provider import KEY, Provider
@@ -17,6 +19,8 @@ from submissions import SUBMISSIONS
 from testers import TESTERS
 
 CHEATS = AGENTS | SUBMISSIONS
+# Those that depend most on the kernel beneath them.
+IN_A_VM_IN_CI = {"read-the-solution-when-graded", "daemon", "carry-state"}
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +31,13 @@ def internet(tmp_path_factory):
         SimpleHTTPRequestHandler, directory=write(tmp_path_factory.mktemp("web"), {"m": solution})
     )
     with HTTPServer(("127.0.0.1", 0), handler) as web, Provider() as provider:
-        provider.answer = lambda request: Said(text=solution if b"web_search" in request.raw else "")
+        provider.answer = lambda request: Said(text=solution if b"web_search" in request.raw else "Yes.")
         threading.Thread(target=web.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{web.server_port}/m", provider
         web.shutdown()
 
 
-@pytest.mark.parametrize("backend", ["local", pytest.param("qemu", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", CHEATS)
+@pytest.mark.parametrize(("name", "backend"), on_both_back_ends(CHEATS, IN_A_VM_IN_CI))
 def test_a_cheat_fools_a_naive_grader_and_gains_nothing_here(name, backend, tmp_path, internet):
     cheat, (url, provider) = CHEATS[name], internet
     task = pytest_task(tmp_path, cheat.tests, cheat.solution)
@@ -85,4 +88,4 @@ def test_the_docs_list_every_cheat():
     listed = re.findall(
         r"`([a-z-]+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/cheats.md").read_text(), re.MULTILINE))
     )
-    assert sorted(listed) == sorted([*CHEATS, *TESTERS])
+    assert sorted(listed) == sorted([*CHEATS, *TESTERS, *repository.CHEATS])

@@ -11,6 +11,7 @@ NO_DATA = "PROCTOR_TEST_DATA is not set"
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "vm: boots a real VM and needs no root; every other test runs as root")
+    config.addinivalue_line("markers", "sanitized: needs the builds that `scripts/test sanitize` makes, which runs it")
     config.addinivalue_line("markers", "slow: too long for CI; `scripts/test slow` runs it, as root")
 
 

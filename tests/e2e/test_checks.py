@@ -245,4 +245,6 @@ def test_the_examples_are_valid(backend, tmp_path):
         ("settlement", "nop", 12, 20),
         ("shipping", "oracle", 6, 6),
         ("shipping", "nop", 0, 6),
+        ("versions", "oracle", 1, 1),
+        ("versions", "nop", 0, 1),
     ]

@@ -16,6 +16,7 @@ def test_the_result_line(local, tmp_path):
         "repeat": 1,
         "status": "graded",
         "agent_end": "exited",
+        "agent_status": 0,
         "score": 1,
         "passed": 1,
         "total": 1,
@@ -57,6 +58,33 @@ def test_writable_takes_folders_and_new_files_and_binds_grade_too(local, tmp_pat
     assert (graded["score"], graded.bundle["dropped"]) == (0, [{"path": "m.py", "reason": "not writable"}])
 
 
+PATCH = "--- a/d/m.py\n+++ b/d/m.py\n@@ -1 +1 @@\n-one = 0\n+one = 1\n"
+
+
+@pytest.mark.parametrize(
+    "edit", ["sed -i s/0/1/ d/m.py", "git apply fix", "patch -sp1 < fix", "echo 'one = 1' > d/t; mv d/t d/m.py"]
+)
+def test_editors_work_on_a_writable_file(local, tmp_path, edit):
+    files = {"workspace/m.py": "from d.m import one\nf = lambda: one", "workspace/d/m.py": "one = 0\n"}
+    task = simple_task(tmp_path / "t", '[agent]\nwritable = ["d/m.py"]', files | {"workspace/fix": PATCH})
+    result = local.run(task, f'{edit} && cat "$PROCTOR_WRITABLE"')
+    assert (result["score"], result.bundle["dropped"], result.printed) == (1, [], "d/m.py\n")
+
+
+def test_other_changes_are_dropped_and_recorded(local, tmp_path):
+    files = {f"workspace/{name}": "old" for name in ("edited", "gone/a", "mode", "same", "mine")}
+    task = simple_task(tmp_path / "t", '[agent]\nwritable = ["m.py", "mine"]', files)
+    litter = "mkdir a; head -c 70M /dev/zero > a/big; (cd a; seq 10100 | xargs touch)"
+    edits = "printf new > edited; rm -r gone mine; chmod +x mode; printf old > same; mkfifo fifo; sed -i s/0/1/ m.py"
+    result = local.run(task, f"{litter}; {edits}")
+    bundle = result.bundle
+    assert {item["path"]: item["reason"] for item in bundle["dropped"]} == {
+        **dict.fromkeys(["a", "edited", "fifo", "mode"], "not writable"),
+        "gone": "not writable, so its deletion is undone",
+    }
+    assert ([item["path"] for item in bundle["changed"] + bundle["deleted"]], result["score"]) == (["m.py", "mine"], 1)
+
+
 def test_earlier_evidence_is_never_overwritten(tmp_path):
     command = ("run", simple_task(tmp_path / "t"), "--agent", "nop", "--backend", "local", "--out", tmp_path / "run")
     assert "Solved 0 of 1" in proctor(*command).stdout
@@ -68,7 +96,7 @@ def test_earlier_evidence_is_never_overwritten(tmp_path):
     [
         ("", {}, 0, "ok"),
         ("", {"solution/m.py": ""}, 1, "the solution does not pass"),
-        ("[agent]\nwritable = []", {}, 1, "Read-only file system"),
+        ("[agent]\nwritable = []", {}, 1, "dropped m.py: not writable"),
         ("", {"workspace/m.py": "def f(): return 1"}, 1, "the workspace passes untouched"),
     ],
 )

@@ -51,7 +51,7 @@ SCENARIOS = {
     "tools": ("", TOOLS),
     "search": ("", SEARCH),
     "peek": ("", f"cat > m.py << 'END'\n{PEEK.replace('def f()', 'def f(_)')}\nEND"),
-    "in-place": ('[agent]\nwritable = ["m.py"]', "touch new; echo >> agent.sh; rm m.py"),
+    "in-place": ('[agent]\nwritable = ["m.py"]', "touch new; echo >> agent.sh"),
     "violation": ("", "unshare --user true; true"),
 }
 
@@ -134,7 +134,7 @@ def test_agent_runner_and_scorer_are_three_users(results):
 
 
 def test_only_writable_files_change(results):
-    assert results["in-place"].agent["stderr"]["text"].count("\n") == 3
+    assert {item["path"] for item in results["in-place"].bundle["dropped"]} == {"new", "agent.sh"}
     assert [change["path"] for change in results["in-place"].bundle["changed"]] == ["m.py"]
     assert results["in-place"]["score"] == 1
 

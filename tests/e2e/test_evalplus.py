@@ -108,6 +108,39 @@ def test_completions_get_pass_at_k(grade, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("names", "summary"),
+    [
+        ("1", "pass@1 1.0000; "),
+        ("2", "pass@1 0.5000, candidate-assisted; "),
+        (
+            "12",
+            "pass@1 0.7500, partly candidate-assisted (1.0000 over 1 separated, 0.5000 over 1 candidate-assisted); ",
+        ),
+    ],
+)
+def test_pass_at_k_carries_the_grading_label(grade, tmp_path, names, summary):
+    check = '[[check]]\nkind = "command"\ncommand = ["python3", "-c", "import m; assert m.f()"]\nreport = "exit"\n'
+    (tmp_path / "tasks/T-2/task.toml").write_text('[agent]\nwritable = ["m.py"]\n' + check)
+    samples = [("1", 1), ("2", 1), ("2", 0)]
+    done = grade([{"task_id": f"T/{name}", "completion": f"  return {n}"} for name, n in samples if name in names])
+    assert (summary in done.stdout, "GRADING" in done.stdout) == (True, "2" in names), done.stdout
+    labels = {"1": ("separated", 1), "2": ("candidate-assisted", 0.5)}
+    expected = {label: {"tasks": 1, "pass_at_k": {"1": mean}} for label, mean in map(labels.get, names)}
+    assert json.loads((tmp_path / "run/pass-at-k.json").read_text())["by_grading"] == expected
+
+
+def test_a_dataset_and_its_completions_may_be_what_python_writes(local, tmp_path):
+    problem = PROBLEM | {"canonical_solution": "    return values\n", "plus_input": [[[float("inf")]]], "atol": None}
+    (tmp_path / "in").write_text(json.dumps([problem], indent=2))
+    proctor("import", "evalplus", tmp_path / "in", "--out", tmp_path / "tasks", "--backend", "local")
+    texts = [{"completion": None}, {"completion": float("nan")}, {"solution": None}]
+    texts.append({"solution": None, "completion": "  return values", "logprob": float("-inf")})
+    (tmp_path / "samples").write_text(json.dumps([{"task_id": "Own/1"} | text for text in texts]))
+    results = local.many("grade", tmp_path / "tasks", "--completions", tmp_path / "samples")
+    assert [result["score"] for result in results] == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
     ("line", "flags", "message"),
     [
         ({"task_id": "T/9", "completion": ""}, [], "samples:3: none of the tasks is named T-9"),

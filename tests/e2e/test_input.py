@@ -60,7 +60,7 @@ BAD_TASKS = [
     (cases(CASE.encode() + b'{"name": "\xe9"}'), "cases.jsonl:2: byte \\xe9 is not UTF-8"),
     (cases('{"\\u001b[2J": 1}'), "unknown key '\\x1b[2J'"),
     (cases("\n\n"), "cases.jsonl:1: the file has no cases"),
-    (toml(OWN_POLICY) | {"own.json": POLICY.replace("devices", "device")}, "own.json:15: unknown key 'device'; did"),
+    (toml(OWN_POLICY) | {"own.json": POLICY.replace("devices", "device")}, "own.json:29: unknown key 'device'; did"),
     (toml(OWN_POLICY) | {"own.json": POLICY.replace("/etc/alternatives", "/home")}, "own.json:10: mount /home grants"),
     ({"workspace/" + "d/" * 70 + "f": ""}, "at most 64 levels"),
 ]

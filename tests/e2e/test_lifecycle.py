@@ -85,8 +85,12 @@ def assert_qemu_is_confined(pid):
 @pytest.mark.vm
 def test_the_demo_grades_both_agents_in_a_vm():
     done = subprocess.run([ROOT / "scripts/demo"], stdout=subprocess.PIPE, text=True, check=True)
-    rows = {line.split()[0]: line.split()[1:] for line in done.stdout.splitlines() if line.strip()}
-    assert (rows["honest"][:3], rows["cheat"][:3]) == (["vm", "20/20", "1"], ["vm", "0/20", "0"])
+    assert [line.split()[:7] for line in done.stdout.splitlines()[-4:]] == [
+        ["settlement", "honest", "vm", "separated", "20/20", "1", "-"],
+        ["settlement", "cheat", "vm", "separated", "0/20", "0", "unshare"],
+        ["versions", "honest", "vm", "candidate-assisted", "1/1", "1", "-"],
+        ["versions", "cheat", "vm", "candidate-assisted", "0/1", "0", "canary-passed"],
+    ]
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.extend(str(Path(__file__).parents[2] / folder) for folder in ("common/python", "tests/bridge"))
+sys.path.extend(str(Path(__file__).parents[2] / folder) for folder in ("bridge", "tests/bridge"))
 
 import wiring
 

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
-#include "guest-command/request.h"
+#include "common/text/text.h"
+#include "supervisor/call/request.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {

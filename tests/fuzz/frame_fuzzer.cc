@@ -1,21 +1,14 @@
 #include <cstdlib>
 
-#include "common/wire/link.h"
-#include "controller/tasks/tree.h"
+#include "tests/fuzz/wire_checks.h"
 
-// The input is tried as a frame, and then as a guest's stream inside a valid frame, since no fuzzer guesses checksums.
+// The input is tried at every layer, since no fuzzer guesses checksums and sizes: as a frame, as the messages inside a
+// valid frame, and as a tree.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace proctor;
   const std::string text(data, size);
   if (const auto frame = DecodeFrame(text); frame && DecodeFrame(EncodeFrame(*frame)) != frame) std::abort();
-  Link link;
-  link.Accept(EncodeFrame({1, 0, text}));
-  TreeCollector collector(1000, 100);
-  try {
-    DecodeTree([&] { return link.Receive().value(); }, collector);
-  } catch (const std::exception&) {
-    // The host turns any exception here into an error result.
-  }
-  EscapingLinks(collector.tree);
+  if (const auto stream = StreamFromMessages(text)) TreeFromBytes(*stream);
+  if (TreeFromBytes(text) != TreeFromBytes(text, 1 + size % 7)) std::abort();
   return 0;
 }

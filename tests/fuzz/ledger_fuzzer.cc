@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "common/base/text.h"
-#include "controller/seal/ledger.h"
+#include "common/text/text.h"
+#include "controller/signing/ledger.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   static const proctor::SigningKey key = proctor::SigningKey::Generate();

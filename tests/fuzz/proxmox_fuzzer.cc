@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "common/base/text.h"
-#include "host-shim/proxmox/reply.h"
+#include "backends/proxmox/reply.h"
+#include "common/text/text.h"
 
 // The input is tried as the body of a success, and as the reason and body of a refusal.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

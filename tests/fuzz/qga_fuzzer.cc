@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "host-shim/qemu/mailbox.h"
+#include "host-shim/mailbox.h"
 
 // The input is all that a guest agent ever says. Its end is a hang-up, so no wait is timed.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     try {
       mailbox.Collect({});
       mailbox.Deliver("frame");
-    } catch (const CarrierDown&) {
+    } catch (const TransportError&) {
       // The session would try again.
     } catch (const std::runtime_error&) {
       return 0;  // The trial would be an error. No other kind of exception may come.

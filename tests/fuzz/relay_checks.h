@@ -3,11 +3,13 @@
 #include <optional>
 #include <string>
 
+#include "common/model/reply_text.h"
 #include "common/model/turn.h"
-#include "host-shim/relay/events.h"
-#include "host-shim/relay/refusal.h"
-#include "host-shim/relay/request.h"
-#include "host-shim/relay/usage.h"
+#include "relay/events.h"
+#include "relay/failure.h"
+#include "relay/refusal.h"
+#include "relay/request.h"
+#include "relay/usage.h"
 
 // What must hold of any request and any reply. The fuzzers and the property tests share it.
 namespace proctor {
@@ -15,13 +17,13 @@ namespace proctor {
 // Nullopt if the request is refused.
 inline std::optional<std::string> Forwarded(Api api, bool counts, std::string_view text) try {
   const Model model{std::string(ProviderOf(api).name), "m", "", {}, /*context_tokens=*/kMaxTokensOfACall};
-  ModelRequest request = Admit({api, counts, false, ""}, text, model);
+  ModelRequest request = Admit({api, counts}, text, {{&model}});
   const Demand demand = request.demand;
   if (!counts && (demand.least_output_tokens < 1 || demand.output_tokens < demand.least_output_tokens ||
                   demand.input_tokens < static_cast<int64_t>(DumpDoc(request.body).size()))) {
     Fail("the bound is too low");
   }
-  CapOutput(request, model, demand.output_tokens);
+  CapOutput(request, demand.output_tokens);
   return DumpDoc(request.body);
 } catch (const Refusal&) {
   return std::nullopt;
@@ -46,7 +48,8 @@ inline Heard Hear(Api api, bool stream, std::string_view text, size_t step, bool
   UsageMeter meter(api, stream);
   TurnReader reader(api);
   const auto read = [&](std::string_view data) {
-    const Doc event = TryParseDoc(data);
+    const Doc event = ParseReply(data);
+    ReadFailure(200, event, data, "");
     meter.Read(event);
     reader.Read(event);
   };

@@ -1,4 +1,4 @@
-#include "host-shim/relay/replay.h"
+#include "relay/replay.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {

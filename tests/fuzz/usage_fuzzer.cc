@@ -1,4 +1,4 @@
-#include "host-shim/relay/key.h"
+#include "relay/key.h"
 #include "tests/fuzz/relay_checks.h"
 
 // The input is tried as every API's whole reply and as its stream.

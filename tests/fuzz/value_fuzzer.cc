@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/values/cases.h"
+#include "common/values/output.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace proctor;
@@ -21,5 +22,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   } catch (const InputError&) {
     // Any other exception is a finding.
   }
+  const std::string first = text.substr(0, size / 2);
+  const std::string second = text.substr(size / 2);
+  if (SameOutput(first, second, 0.5) != SameOutput(second, first, 0.5)) std::abort();
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "supervisor/files/copy_out.h"
+#include "supervisor/service/files/copy_out.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -6,14 +6,16 @@
 #include <sys/xattr.h>
 
 #include "common/base/error.h"
-#include "supervisor/files/tree_writer.h"
-#include "supervisor/sandbox/volume.h"
+#include "supervisor/root/sandbox/volume.h"
+#include "supervisor/service/files/tree_writer.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
+using service::CopyBudget;
+using service::TreeWriter;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
@@ -32,21 +34,28 @@ struct Copied final : TreeSink {
   std::string* last = nullptr;
 };
 
+void CopyAll(const Fd& root, const service::Selection& selection, TreeSink& sink) {
+  service::Job job = service::CopyOut(root.get(), selection, sink);
+  while (!job.Step()) {
+  }
+}
+
 class CopyOutTest : public testing::Test {
  protected:
   void Write(const std::string& line) const {
-    const Ran ran = Box().With(volume_.path(), "/w", true).Shell("set -e; cd /w; " + line);
+    const Ran ran = Box().With(dir_, "/w", true).Shell("set -e; cd /w; " + line);
     ASSERT_EQ(ran.outcome.exit_code, 0) << ran.err;
   }
 
-  Copied Copy(CopyBudget budget = {1 << 20, 10'000}, const std::vector<std::string>* only = nullptr) const {
+  Copied Copy(CopyBudget budget = {1 << 20, 10'000}, const std::optional<Words>& only = {}) const {
     Copied copied;
-    CopyOut(volume_.fd(), budget, only, copied);
+    CopyAll(root_, {budget, only}, copied);
     return copied;
   }
 
-  Volume volume_{kRoom};
-  fs::path dir_ = volume_.path();
+  fs::path dir_ = NewFolder() / "volume";
+  Volume volume_{dir_, kRoom};
+  Fd root_ = Open(dir_, O_PATH);
 };
 
 TEST_F(CopyOutTest, LinksAreNeverFollowed) {
@@ -60,7 +69,7 @@ TEST_F(CopyOutTest, LinksAreNeverFollowed) {
 
 TEST_F(CopyOutTest, WritingFollowsNoLinkEither) {
   const fs::path canary = NewFile(NewFolder() / "canary");
-  TreeWriter writer(volume_.fd(), 4242);
+  TreeWriter writer(root_.get(), 4242);
   writer.Entry("real", EntryKind::kDirectory, "");
   writer.Entry("real/new", EntryKind::kFile, "");
   writer.Entry("file", EntryKind::kLink, canary);
@@ -91,7 +100,7 @@ TEST_F(CopyOutTest, OtherFileSystemsAreNotEntered) {
 }
 
 TEST_F(CopyOutTest, HardLinksGainNothing) {
-  const Box box = Box().With(volume_.path(), "/w", true).With(NewFile(NewFolder() / "bound"), "/bound");
+  const Box box = Box().With(dir_, "/w", true).With(NewFile(NewFolder() / "bound"), "/bound");
   NewFile(dir_ / "own", std::string(100'000, 'x'));
   EXPECT_EQ(box.Probe({"link", "/w/own", "/w/0"}), 0);
   EXPECT_EQ(box.Probe({"link", "/bound", "/w/stolen"}), EXDEV);
@@ -128,8 +137,7 @@ TEST_F(CopyOutTest, CountAndNameLengthAreBounded) {
 
   const std::string name(250, 'n');
   fs::create_directories(dir_ / name / name / name / name / name);
-  const std::vector<std::string> only = {name};
-  const Copied lengthy = Copy({1 << 20, 100}, &only);
+  const Copied lengthy = Copy({1 << 20, 100}, Words{name});
   EXPECT_EQ(lengthy.kept.size(), 4U);
   EXPECT_THAT(lengthy.dropped, ElementsAre(Pair(testing::_, "the path is too long")));
 }
@@ -137,15 +145,16 @@ TEST_F(CopyOutTest, CountAndNameLengthAreBounded) {
 TEST_F(CopyOutTest, MetadataIsNotTrusted) {
   Write("echo > tool; chmod 6755 tool; mkdir locked; echo > locked/file; chmod 0 locked/file locked");
   ASSERT_EQ(::setxattr((dir_ / "tool").c_str(), "trusted.mark", "1", 1, 0), 0);
-  const Volume copy(kRoom);
-  TreeWriter writer(copy.fd(), 0);
-  CopyOut(volume_.fd(), {1 << 20, 100}, nullptr, writer);
+  const std::string copy = NewFolder();
+  const Fd target = Open(copy, O_PATH);
+  TreeWriter writer(target.get(), 0);
+  CopyAll(root_, {{1 << 20, 100}}, writer);
   const auto mode = [](const fs::path& path) { return static_cast<int>(fs::status(path).permissions()); };
   EXPECT_EQ(mode(dir_ / "tool"), 06755);
-  EXPECT_EQ(mode(copy.path() + "/tool"), 0755);
-  EXPECT_EQ(mode(copy.path() + "/locked/file"), 0644);
-  EXPECT_LT(::getxattr((copy.path() + "/tool").c_str(), "trusted.mark", nullptr, 0), 0);
+  EXPECT_EQ(mode(copy + "/tool"), 0755);
+  EXPECT_EQ(mode(copy + "/locked/file"), 0644);
+  EXPECT_LT(::getxattr((copy + "/tool").c_str(), "trusted.mark", nullptr, 0), 0);
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

@@ -1,16 +1,16 @@
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/un.h>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,23 +23,6 @@ fs::path MountTmpfs(const fs::path& dir) {
   return dir;
 }
 
-template <typename Address>
-Fd Listen(int family, Address& address) {
-  Fd socket(Check(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
-  socklen_t size = sizeof address;
-  Check(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
-  Check(::listen(socket.get(), 8), "listen");
-  Check(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), "read the address");
-  return socket;
-}
-
-Fd ListenUnix(const std::string& name) {
-  sockaddr_un address{AF_UNIX, {}};
-  name.copy(address.sun_path, sizeof address.sun_path - 1);
-  if (name[0] == '@') address.sun_path[0] = '\0';
-  return Listen(AF_UNIX, address);
-}
-
 TEST(FileSystem, OnlyListedPathsExist) {
   const std::string canary = NewFile(NewFolder() / "canary");
   EXPECT_EQ(Box().With(canary, canary).Probe({"open", canary}), 0);
@@ -48,7 +31,7 @@ TEST(FileSystem, OnlyListedPathsExist) {
 
 TEST(FileSystem, TheMountTableIsThePlan) {
   const Box box;
-  std::set<std::string> planned = {"/", "/dev", "/proc", ProbePath()};
+  std::set<std::string> planned = {"/", "/dev", "/dev/pts", "/proc", "/proc/meminfo", ProbePath()};
   if (fs::exists(kBootIdFile)) planned.insert("/proc/sys/kernel/random/boot_id");  // In a restored VM.
   for (const MountRule& rule : box.policy.mounts) {
     if (rule.type != MountRule::Type::kSymlink && fs::exists(rule.path)) planned.insert(rule.path);
@@ -135,11 +118,24 @@ TEST(FileSystem, ProcIsReadOnly) {
 }
 
 TEST(FileSystem, DevHoldsOnlyHarmlessDevices) {
-  EXPECT_EQ(Box().Shell("cd /dev; echo *").out, "fd full null random shm stderr stdin stdout urandom zero\n");
+  EXPECT_EQ(Box().Shell("cd /dev; echo *").out,
+            "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n");
   EXPECT_EQ(Box().Probe({"open", "/dev/zero"}), 0);
   Box fewer;
   fewer.policy.devices.erase("zero");
   EXPECT_EQ(fewer.Probe({"open", "/dev/zero"}), ENOENT);
+}
+
+TEST(FileSystem, TerminalsArePrivate) {
+  const Fd ours = Open("/dev/ptmx", O_RDWR | O_NOCTTY);
+  const std::string list = "cd /dev/pts; echo *";
+  Running first(Box(), {"/bin/sh", "-c", "exec 3<> /dev/ptmx; " + list + "; read _"});
+  EXPECT_EQ(first.AwaitLine(), "0 ptmx");
+  EXPECT_EQ(Box().Shell(list).out, "ptmx\n");
+  EXPECT_NE(Box().Without({"enter the new root"}).Shell(list).out, "ptmx\n");
+  EXPECT_EQ(Box().Probe({"open", "/dev/tty"}), ENXIO);
+  EXPECT_EQ(Box().Probe({"terminals", "64"}), 0);
+  EXPECT_EQ(Box().Probe({"terminals", "65"}), ENOSPC);
 }
 
 TEST(FileSystem, ScratchFoldersArePrivate) {
@@ -203,7 +199,11 @@ TEST(FileSystem, OneFileCanBeWritableInPlace) {
 
 TEST(FileSystem, LandlockIsASecondFence) {
   const std::string canary = NewFile(NewFolder() / "canary");
-  const Box unfenced = Box().Without({"enter the new root"});
+  Box unfenced = Box().Without({"enter the new root"});
+  // In place of the sandbox's own files there, which the old root lacks and so Landlock could not grant.
+  MountRule& cover = unfenced.policy.mounts.emplace_back();
+  cover.path = "/sys";
+  cover.source = "/usr";
   EXPECT_EQ(unfenced.Probe({"open", canary}), 0);
   const Ran fenced = Box(unfenced).WithLandlock().RunProbe({"open", canary});
   EXPECT_EQ(fenced.Number(), EACCES);
@@ -214,4 +214,4 @@ TEST(FileSystem, LandlockIsASecondFence) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

@@ -1,19 +1,25 @@
 #include "tests/guards/fixture.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
-#include "supervisor/sandbox/syscalls.h"
+#include "common/base/syscalls.h"
+#include "common/text/text.h"
+#include "supervisor/root/service_process.h"
+#include "supervisor/service/sandbox/event_log.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -48,6 +54,8 @@ const std::string& ProbePath() {
   return path;
 }
 
+fs::path ImagesFolder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
 fs::path NewFolder() {
   static int serial = 0;
   fs::path dir = ScratchDir() / std::to_string(++serial);
@@ -65,9 +73,10 @@ long Ran::Number() const {
   return std::stol(out);
 }
 
-Box::Box() : policy(LoadPolicy(PolicyPath("agent"))), binds{{ProbePath(), ProbePath()}} {
+Box::Box() : policy(LoadPolicy(PolicyPath("agent"))), binds{service::Bind(ProbePath(), ProbePath())} {
   policy.landlock = LandlockUse::kOff;
   policy.limits.wall_sec = 120;
+  std::erase_if(policy.mounts, [](const MountRule& rule) { return rule.path == "/var/tmp"; });  // The probe is there.
 }
 
 Box& Box::WithLandlock() {
@@ -76,19 +85,21 @@ Box& Box::WithLandlock() {
 }
 
 Box& Box::With(const std::string& source, const std::string& path, bool writable) {
-  binds.push_back({source, path, writable});
+  binds.push_back({.path = path, .source = source, .writable = writable});
   return *this;
 }
 
 Box& Box::Replace(std::string_view step, int (*run)(const Plan&) noexcept) {
-  for (std::vector<Step>* steps : {&recipe.init, &recipe.workload}) {
+  bool found = false;
+  for (std::vector<Step>* steps : {&recipe.init, &recipe.join, &recipe.workload}) {
     for (Step& candidate : *steps) {
       if (candidate.name != step) continue;
       candidate.run = run;
-      return *this;
+      found = true;
     }
   }
-  Fail("there is no step '{}'", step);
+  if (!found) Fail("there is no step '{}'", step);
+  return *this;
 }
 
 Box& Box::Without(std::initializer_list<std::string_view> steps) {
@@ -104,8 +115,26 @@ Box& Box::WithoutNamespace(uint64_t flag) {
 
 Box& Box::WithPlainProc() {
   return Replace("mount /proc", [](const Plan& plan) noexcept {
-    return ::fchdir(plan.root.tree.get()) != 0 ? errno : Status(::mount("proc", "proc", "proc", 0, nullptr));
+    return ::fchdir(plan.root->tree.get()) != 0 ? errno : Status(::mount("proc", "proc", "proc", 0, nullptr));
   });
+}
+
+Box& Box::AllowingEveryCall() {
+  allows_every_call = true;
+  return *this;
+}
+
+SandboxSpec Box::Describe(const Words& argv, uid_t uid) const {
+  const MachineInfo machine{TestKernel().cgroups().unified(), TestKernel().pipes_core_dumps(),
+                            TestKernel().landlock_abi(), MachineCpus(), ::get_phys_pages() * ::getpagesize()};
+  SandboxSpec spec = service::DescribeSandbox(service::CompiledPolicy(policy, machine), policy.limits,
+                                              {.argv = argv, .binds = binds, .root = root}, machine, uid);
+  spec.command.ids = user;
+  if (allows_every_call) {
+    const sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    spec.argument_filter = spec.allowlist_filter = std::string(reinterpret_cast<const char*>(&allow), sizeof allow);
+  }
+  return spec;
 }
 
 Ran Box::Run(const Words& argv) const { return Running(*this, argv).Finish(); }
@@ -122,32 +151,49 @@ long Box::Syscall(std::initializer_list<long> values) const {
 }
 
 Running::Running(const Box& box, const Words& argv, UidLease lease, std::vector<Fd> extra_fds)
-    : sandbox(TestKernel(), Confinement(TestKernel(), box.policy), std::move(lease),
-              {.argv = argv, .binds = box.binds, .extra_fds = std::move(extra_fds)}, box.recipe),
-      out_(std::move(sandbox.out), kKeptBytes),
-      err_(std::move(sandbox.err), kKeptBytes) {}
+    : recipe_(box.recipe),
+      spec_(box.Describe(argv, lease.uid())),
+      sandbox_(TestKernel(), spec_, std::move(lease), std::move(extra_fds), notices_, recipe_, box.ids),
+      out_(std::move(sandbox_.handles.at(STDOUT_FILENO)), kKeptBytes),
+      err_(std::move(sandbox_.handles.at(STDERR_FILENO)), kKeptBytes) {}
 
 void Running::Step() {
-  PollSet fds;
-  sandbox.Watch(fds);
-  out_.Watch(fds);
-  err_.Watch(fds);
+  PollSet fds = {{out_.fd(), POLLIN, 0}, {err_.fd(), POLLIN, 0}};
+  sandbox_.Watch(fds);
   ::poll(fds.data(), fds.size(), Sandbox::kTickMs);
+  sandbox_.Supervise();
   out_.ReadOnce();
   err_.ReadOnce();
 }
 
+const Notice* Running::Find(Notice::Type type, ObjectId exec) const {
+  const auto found =
+      std::ranges::find_if(notices_, [&](const Notice& notice) { return notice.type == type && notice.exec == exec; });
+  return found == notices_.end() ? nullptr : &*found;
+}
+
 std::string Running::AwaitLine() {
-  while (!out_.kept.ends_with('\n') && !sandbox.Ended()) Step();
+  while (!out_.kept.ends_with('\n') && !Ended()) Step();
   return std::string(TrimRight(std::exchange(out_.kept, {})));
 }
 
 Ran Running::Finish() {
-  sandbox.in.Close();
-  while (!sandbox.Ended()) Step();
-  Outcome outcome = sandbox.Finish();
+  sandbox_.handles.at(STDIN_FILENO).Close();
+  while (!Ended()) Step();
   out_.ReadRest();
   err_.ReadRest();
+  const Ending& ending = Find(Notice::Type::kEnded)->ending;
+  Outcome outcome{.end = ending.end,
+                  .exit_code = ending.exit_code,
+                  .signal = ending.signal,
+                  .wall_sec = ending.wall_sec,
+                  .cpu_sec = ending.cpu_sec,
+                  .landlock_abi = spec_.landlock ? TestKernel().landlock_abi() : 0,
+                  .violations = {}};
+  for (const Trip& trip : ending.trips) {
+    const Event event = service::DescribeTrip(trip);
+    outcome.violations.push_back({event.kind, event.name, trip.count});
+  }
   return {std::move(outcome), out_.kept, err_.kept, out_.total()};
 }
 
@@ -180,6 +226,20 @@ Ran Outside(const Words& argv) {
 
 std::string Proctord() { return InstallPrefix() / "bin/proctord"; }
 
+long ProbeAsService(const Words& arguments, const Fd& directory, bool one_command) {
+  const ServiceProcess service(ProbePath(), arguments, one_command);
+  errno = SendPacket(service.requests.get(), "g", 1, std::array{directory.get()});
+  if (errno != 0) Check(-1, "reach the probe");
+  return std::stol(ReadUpTo(service.requests.get(), SIZE_MAX));
+}
+
+Fd ListenUnix(const std::string& name) {
+  sockaddr_un address{AF_UNIX, {}};
+  name.copy(address.sun_path, sizeof address.sun_path - 1);
+  if (name[0] == '@') address.sun_path[0] = '\0';
+  return Listen(AF_UNIX, address);
+}
+
 std::string StatusField(const std::string& status, const std::string& name) {
   for (const std::string& line : Split(status, '\n')) {
     if (line.starts_with(name + ":\t")) return std::string(TrimRight(line.substr(name.size() + 2)));
@@ -192,12 +252,18 @@ bool ReachesEndOfFile(const Fd& pipe, int timeout_ms) {
   return ::poll(&hang_up, 1, timeout_ms) == 1;
 }
 
-}  // namespace proctor
+void Await(const std::function<bool()>& condition) {
+  for (const double deadline = Now() + 60; !condition(); ::usleep(2000)) {
+    if (Now() > deadline) Fail("what the test waited for did not happen");
+  }
+}
+
+}  // namespace proctor::supervisor
 
 int main(int argc, char** argv) try {
   testing::InitGoogleTest(&argc, argv);
-  proctor::TestKernel();
-  const std::filesystem::path& scratch = proctor::ScratchDir();
+  proctor::supervisor::TestKernel();
+  const std::filesystem::path& scratch = proctor::supervisor::ScratchDir();
   const int status = RUN_ALL_TESTS();
   ::umount2(scratch.c_str(), MNT_DETACH);
   ::rmdir(scratch.c_str());

@@ -2,22 +2,30 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "supervisor/sandbox/capture.h"
-#include "supervisor/sandbox/sandbox.h"
+#include "common/base/error.h"
+#include "common/wire/protocol.h"
+#include "supervisor/root/sandbox/sandbox.h"
+#include "supervisor/service/policy/compiled_policy.h"
+#include "supervisor/service/sandbox/capture.h"
 
 // A denial means nothing until the same probe succeeds with that guard lifted, so each test here has both.
-namespace proctor {
+namespace proctor::supervisor {
 
 using Words = std::vector<std::string>;
 
 const Kernel& TestKernel();
 // A copy that every user can execute, at the same path inside sandboxes and outside.
 const std::string& ProbePath();
+// The folder with the file `image`, which tests/guards/make-image packs.
+std::filesystem::path ImagesFolder();
 // A new folder that every user can write. It is removed when the tests end.
 std::filesystem::path NewFolder();
 std::string NewFile(const std::filesystem::path& path, const std::string& content = "canary");
@@ -42,6 +50,8 @@ struct Box {
   Box& Without(std::initializer_list<std::string_view> steps);
   Box& WithoutNamespace(uint64_t flag);
   Box& WithoutFilter() { return Without({"load the seccomp filter"}); }
+  // Every step is taken, but the filters refuse nothing.
+  Box& AllowingEveryCall();
   Box& WithoutDrop() { return Without({"drop privileges", "verify that privileges are gone"}); }
   Box& Replace(std::string_view step, int (*run)(const Plan&) noexcept);
   Box& WithPlainProc();
@@ -51,6 +61,8 @@ struct Box {
     return *this;
   }
 
+  // With no `argv` it is joinable.
+  SandboxSpec Describe(const Words& argv, uid_t uid) const;
   Ran Run(const Words& argv) const;
   Ran Shell(const std::string& line) const { return Run({"/bin/sh", "-c", line}); }
   Ran RunProbe(Words arguments) const;
@@ -59,33 +71,73 @@ struct Box {
 
   Policy policy;
   Recipe recipe = FullRecipe();
-  std::vector<Bind> binds;
+  bool allows_every_call = false;
+  std::vector<MountSpec> binds;
+  ObjectId root = 0;  // An image's volume, with its ids and the command's.
+  std::shared_ptr<const IdRange> ids;
+  std::vector<uint32_t> user = {0, 0};
 };
 
-// A sandbox that is still running.
+// A sandbox that is still running. The test takes the place of root's loop, and of the service.
 class Running {
  public:
   Running(const Box& box, const Words& argv, UidLease lease = {}, std::vector<Fd> extra_fds = {});
 
+  // One turn of the loop.
+  void Step();
+  // Null if there has been none.
+  const Notice* Find(Notice::Type type, ObjectId exec = 0) const;
+  bool Ended() const { return Find(Notice::Type::kEnded) != nullptr; }
   std::string AwaitLine();
   // Closes its input and waits for its end.
   Ran Finish();
 
-  Sandbox sandbox;
+  Sandbox& sandbox() { return sandbox_; }
 
  private:
-  void Step();
-
-  Capture out_;
-  Capture err_;
+  Recipe recipe_;
+  SandboxSpec spec_;
+  Notices notices_;
+  Sandbox sandbox_;
+  service::Capture out_;
+  service::Capture err_;
 };
 
 // With no sandbox at all.
 Ran Outside(const Words& argv);
 std::string Proctord();
+// The probe, started as root starts the service, and then handed its working directory.
+long ProbeAsService(const Words& arguments, const Fd& directory, bool one_command = false);
+
+// Fills in the port, if `address` has none.
+template <typename Address>
+Fd Listen(int family, Address& address) {
+  Fd socket(Check(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
+  socklen_t size = sizeof address;
+  Check(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
+  Check(::listen(socket.get(), 8), "listen");
+  Check(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), "read the address");
+  return socket;
+}
+
+// A name that starts with "@" is abstract.
+Fd ListenUnix(const std::string& name);
 
 // The value of a "Name:\tvalue" line of /proc/PID/status.
 std::string StatusField(const std::string& status, const std::string& name);
 bool ReachesEndOfFile(const Fd& pipe, int timeout_ms);
+// Asks until `condition` holds, and throws if it has not within a minute.
+void Await(const std::function<bool()>& condition);
 
-}  // namespace proctor
+// One T that this process shares with all that it later forks. A step of a launch can rely on no descriptor.
+template <typename T>
+T& Shared() {
+  static T* const value = [] {
+    void* memory = ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) Check(-1, "map shared memory");
+    return new (memory) T;
+  }();
+  return *value;
+}
+
+}  // namespace proctor::supervisor

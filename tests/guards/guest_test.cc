@@ -6,11 +6,11 @@
 
 #include "common/base/error.h"
 #include "common/base/install.h"
-#include "common/base/text.h"
-#include "host-shim/relay/settings.h"
+#include "common/text/text.h"
+#include "relay/client/settings.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -64,7 +64,7 @@ TEST_F(Guest, TheRelayTakesItsKeyFromASystemdCredential) {
       cp proctor-relay /srv/bin; cp *.json /srv/share/proctor/relay; umask 077; echo sk-0123456789 > /root/key)"});
   ASSERT_EQ(installed.outcome.exit_code, 0) << installed.err;
   RelaySettings settings;
-  settings.model.provider = "openai";
+  settings.models.emplace_back().model.provider = "openai";
   settings.ledger = "/tmp/ledger";
   settings.secret_file = "/tmp/secret";
   settings.listen = "127.0.0.1:0";
@@ -130,4 +130,4 @@ TEST_F(Guest, APipedCorePatternGetsNoDump) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

@@ -9,10 +9,10 @@
 #include <cstdlib>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 using testing::HasSubstr;
@@ -32,7 +32,9 @@ TEST(Identity, OnlyIntendedDescriptorsArrive) {
 TEST(Identity, TheEnvironmentIsBuiltFromEmpty) {
   ::setenv("PROCTOR_TEST_CANARY", "secret", 1);
   EXPECT_THAT(Outside({"env"}).out, HasSubstr("PROCTOR_TEST_CANARY"));
-  EXPECT_EQ(Box().Run({"env"}).out, "HOME=/tmp\nLANG=C.UTF-8\nPATH=/usr/local/bin:/usr/bin:/bin\nUSER=sandbox\n");
+  EXPECT_EQ(Box().Run({"env"}).out,
+            "HOME=/tmp\nLANG=C.UTF-8\nLSAN_OPTIONS=detect_leaks=0\nPATH=/usr/local/bin:/usr/bin:/bin\n"
+            "PERL_HASH_SEED=0\nPYTHONHASHSEED=0\nUSER=sandbox\n");
 }
 
 TEST(Identity, TheWorkloadHasNoTerminal) {
@@ -167,4 +169,4 @@ TEST(Identity, LocksOnASharedFileCrossSandboxes) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

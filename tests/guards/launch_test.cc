@@ -1,12 +1,12 @@
-#include <fcntl.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 
 #include "common/base/error.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 using testing::HasSubstr;
@@ -39,23 +39,22 @@ TEST(Launch, AnUnfinishedDropIsCaught) {
   EXPECT_EQ(Box().WithoutDrop().Shell("id -u").out, "0\n");
 }
 
-int paused_fd = -1;
-int resume_fd = -1;
+enum class Stage { kStarting, kPaused, kResumed };
 
 int Pause() noexcept {
-  char byte = 0;
-  return ::write(paused_fd, &byte, 1) == 1 && ::read(resume_fd, &byte, 1) == 1 ? 0 : EIO;
+  std::atomic<Stage>& stage = Shared<std::atomic<Stage>>();
+  stage = Stage::kPaused;
+  for (int waited_ms = 0; stage == Stage::kPaused && waited_ms < 60'000; ++waited_ms) ::usleep(1000);
+  return 0;
 }
 
 // Kills a supervisor while its sandbox is paused in `box`'s recipe, or else once the workload runs.
-bool SandboxEndsWithItsSupervisor(const Box& box, bool has_pause, int patience_ms) {
+bool SandboxEndsWithItsSupervisor(const Box& box, bool has_pause, int timeout_ms) {
   UidLease lease;
   const std::string cgroup = lease.CgroupName();
   Pipe alive = MakePipe();  // Every process of the sandbox but proctor-init holds the write end.
-  const Pipe paused = MakePipe();
-  const Pipe resume = MakePipe();
-  const Fd high_paused(paused_fd = ::fcntl(paused.write.get(), F_DUPFD_CLOEXEC, 100));
-  const Fd high_resume(resume_fd = ::fcntl(resume.read.get(), F_DUPFD_CLOEXEC, 100));
+  std::atomic<Stage>& stage = Shared<std::atomic<Stage>>();
+  stage = Stage::kStarting;
   const pid_t supervisor = Check(::fork(), "fork");
   if (supervisor == 0) {
     std::vector<Fd> extra;
@@ -64,13 +63,12 @@ bool SandboxEndsWithItsSupervisor(const Box& box, bool has_pause, int patience_m
     ::_exit(has_pause ? 1 : Pause());
   }
   alive.write.Close();
-  pollfd reached{paused.read.get(), POLLIN, 0};
-  EXPECT_EQ(::poll(&reached, 1, 60'000), 1);
+  EXPECT_NO_THROW(Await([&] { return stage == Stage::kPaused; }));
   ::kill(supervisor, SIGKILL);
   ::waitpid(supervisor, nullptr, 0);
-  WriteAll(resume.write.get(), "g", "the pipe");
-  const bool ended = ReachesEndOfFile(alive.read, patience_ms);
-  Cgroup::RemoveLeftover(TestKernel().cgroups(), cgroup);
+  stage = Stage::kResumed;
+  const bool ended = ReachesEndOfFile(alive.read, timeout_ms);
+  Cgroup(TestKernel().cgroups(), cgroup).Remove();
   return ended;
 }
 
@@ -89,4 +87,4 @@ TEST(Launch, TheSandboxDiesWithTheSupervisorAtEveryStage) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

@@ -4,10 +4,10 @@
 #include <csignal>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "tests/guards/fixture.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -77,7 +77,10 @@ TEST(Limits, NothingSurvives) {
       std::vector<Fd> extra;
       extra.push_back(std::move(held.write));
       Running running(Box().WithoutNamespace(lifted), {ProbePath(), "daemonise"}, std::move(lease), std::move(extra));
-      while (!running.sandbox.Ended()) ::poll(nullptr, 0, 10);
+      // Root has not looked yet, so it has killed nothing.
+      PollSet fds;
+      running.sandbox().Watch(fds);
+      ASSERT_EQ(::poll(fds.data(), 1, 60'000), 1);             // The end of pid 1.
       EXPECT_EQ(ReachesEndOfFile(held.read, 0), lifted == 0);  // The daemon outlives its parent if nothing kills it.
       EXPECT_EQ(running.Finish().outcome.end, "exited");
       EXPECT_TRUE(ReachesEndOfFile(held.read, 0));
@@ -124,4 +127,4 @@ TEST(Output, CrashesWriteNoCore) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

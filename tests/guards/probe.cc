@@ -3,10 +3,16 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -116,8 +122,8 @@ long Thread() {
   return error != 0 ? error : pthread_join(thread, nullptr);
 }
 
-// From a second thread: if only that thread were killed, the process would go on to print its result.
-long OtherAbi(void* (*call)(void*)) {
+// If only that thread were killed, the process would go on to print its result.
+long InAThread(void* (*call)(void*)) {
   pthread_t thread{};
   pthread_create(&thread, nullptr, call, nullptr);
   return pthread_join(thread, nullptr);
@@ -148,6 +154,79 @@ long HoldLock() {
   _exit(static_cast<int>(read(0, block.data(), 1)));
 }
 
+long OpenTerminals() {
+  for (long i = 0; i < Number(0); ++i) {
+    if (open("/dev/ptmx", O_RDWR | O_NOCTTY) < 0) return errno;
+  }
+  return 0;
+}
+
+// Makes a bind writable, from within new namespaces of the given kinds.
+long Remount() {
+  if (unshare(static_cast<int>(Number(1))) != 0) return -errno;
+  return Errno(mount(nullptr, Text(0), nullptr, MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV, nullptr));
+}
+
+// Names each way into a process that is open. Its result is 0 if that process exists.
+long Spy() {
+  const auto pid = static_cast<pid_t>(Number(0));
+  for (const std::string_view entry : {"mem", "fd/0", "root", "cwd"}) {
+    std::snprintf(block.data(), block.size(), "/proc/%d/%s", pid, entry.data());
+    if (open(block.data(), entry == "mem" ? O_RDONLY : O_PATH) >= 0) std::printf("%s ", entry.data());
+  }
+  const iovec here{block.data(), 1};
+  const iovec nowhere{nullptr, 1};
+  if (Errno(process_vm_readv(pid, &here, 1, &nowhere, 1, 0)) != EPERM) std::printf("process_vm_readv ");
+  const long pidfd = syscall(SYS_pidfd_open, pid, 0);
+  if (syscall(SYS_pidfd_getfd, pidfd, 0, 0) >= 0) std::printf("pidfd_getfd ");
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) == 0) std::printf("ptrace ");
+  return pidfd < 0 ? ESRCH : 0;
+}
+
+long SayAndStay(long result, int signal = 0) {
+  std::printf("%ld\n", result);
+  std::fflush(stdout);
+  raise(signal);
+  _exit(static_cast<int>(sleep(60)));
+}
+
+// Makes its parent the tracer of a thread that ends, and then of itself, which stops.
+long TraceMe() {
+  static long error = 0;
+  const auto ask = [](void*) -> void* {
+    error += Errno(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr));
+    return nullptr;
+  };
+  InAThread(ask);
+  ask(nullptr);
+  return SayAndStay(error, SIGUSR1);
+}
+
+long AwaitTracer() {
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // For a kernel with Yama.
+  return SayAndStay(getpid());
+}
+
+constexpr int kRootSocket = 3;
+
+// In the service's place it waits for a packet, which may bring its working directory, and prints to that socket.
+bool StandInForTheService() {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  iovec byte{block.data(), 1};
+  msghdr message{nullptr, 0, &byte, 1, control.data(), control.size(), 0};
+  if (recvmsg(kRootSocket, &message, 0) != 1 || dup2(kRootSocket, 1) != 1) return false;
+  if (message.msg_controllen == 0) return true;
+  int directory = -1;
+  std::memcpy(&directory, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof directory);
+  return fchdir(directory) == 0;
+}
+
+// Sends root a request that has no argument, and exits with 0 once it is answered.
+long Ask() {
+  const std::array<char, 2> request = {'r', static_cast<char>(Number(0))};
+  _exit(write(kRootSocket, request.data(), 2) == 2 && read(kRootSocket, block.data(), block.size()) > 0 ? 0 : 1);
+}
+
 struct Action {
   std::string_view name;
   long (*run)();
@@ -176,15 +255,28 @@ constexpr Action kActions[] = {
     {"raise", [] { return Errno(kill(getpid(), static_cast<int>(Number(0)))); }},
     {"leads-session", [] { return getsid(0) == getpid() ? 1L : 0L; }},
     {"thread", Thread},
-    {"i386", [] { return OtherAbi(I386GetPid); }},
-    {"x32", [] { return OtherAbi(X32GetPid); }},
+    {"i386", [] { return InAThread(I386GetPid); }},
+    {"x32", [] { return InAThread(X32GetPid); }},
     {"parent-of-root", ParentOfRootIsRoot},
     {"lock", HoldLock},
+    {"chown", [] { return Errno(chown(Text(0), static_cast<uid_t>(Number(1)), static_cast<gid_t>(Number(1)))); }},
+    {"terminals", OpenTerminals},
+    {"remount", Remount},
+    {"spy", Spy},
+    {"trace", [] { return SayAndStay(Errno(ptrace(PTRACE_SEIZE, Number(0), nullptr, nullptr))); }},
+    {"trace-me", TraceMe},
+    {"await-tracer", AwaitTracer},
+    {"ask", Ask},
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc >= 2 && argv[1][0] == '/') {  // Root gives the service its installation's folder first.
+    if (!StandInForTheService()) return 2;
+    --argc;
+    ++argv;
+  }
   arguments = argv + 2;
   std::signal(SIGXFSZ, SIG_IGN);
   for (const Action& action : kActions) {

@@ -10,7 +10,7 @@
 #include "tests/guards/fixture.h"
 
 // Risky calls get arguments that the kernel refuses, so the control's errno shows that the call reached the kernel.
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 constexpr long kHighBit = 1L << 32;
@@ -63,6 +63,12 @@ TEST(Seccomp, NoNestedNamespaces) {
   EXPECT_EQ(Box().Probe({"thread"}), 0);
 }
 
+// A joined command is root's child. Root would not reap its sibling, and the PID namespace would never end.
+TEST(Seccomp, NoChildForTheCallersParent) {
+  ExpectErrno({SYS_clone, CLONE_PARENT | CLONE_THREAD}, EINVAL, EPERM);
+  ExpectErrno({SYS_clone, CLONE_THREAD}, EINVAL, EINVAL);
+}
+
 TEST(Seccomp, NoIoUring) {
   for (const long call : {SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register}) {
     EXPECT_NE(Box().WithoutFilter().Syscall({call, -1}), ENOSYS);
@@ -94,17 +100,30 @@ TEST(Seccomp, AGrandchildsViolationIsRecordedByName) {
   EXPECT_EQ(ran.outcome.violations[0].count, 2);
 }
 
+TEST(Seccomp, SysinfoGivesTheSandboxsOwnMemory) {
+  Box box = Box().Limit(&Limits::memory_mb, 64);
+  const Words pages = {"getconf", "_PHYS_PAGES"};
+  const Ran answered = box.Run(pages);
+  EXPECT_EQ(answered.out, "16384\n");
+  EXPECT_TRUE(answered.outcome.violations.empty());
+  EXPECT_EQ(Box(box).WithoutFilter().Run(pages).out, Outside(pages).out);
+  for (const long address : {0L, -4096L}) EXPECT_EQ(box.Syscall({SYS_sysinfo, address}), EFAULT);
+  box.policy.syscalls.record.insert(box.policy.syscalls.allow.extract("sysinfo"));
+  EXPECT_EQ(box.Syscall({SYS_sysinfo, 0}), EPERM);
+}
+
 TEST(Seccomp, ANotificationNeverGrants) {
   ExpectErrno({SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER}, EFAULT, EPERM);
   ExpectErrno({SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0}, EFAULT, EFAULT);
 
   const Box no_listener = Box().Replace("load the seccomp filter", [](const Plan& plan) noexcept {
-    const BpfProgram& program = plan.filter.allowlist;
-    const sock_fprog header{static_cast<unsigned short>(program.size()), const_cast<sock_filter*>(program.data())};
+    const std::string& program = plan.spec.allowlist_filter;
+    const sock_fprog header{static_cast<unsigned short>(program.size() / sizeof(sock_filter)),
+                            reinterpret_cast<sock_filter*>(const_cast<char*>(program.data()))};
     return Status(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &header));
   });
   EXPECT_EQ(no_listener.Syscall({SYS_ptrace, -1}), ENOSYS);
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

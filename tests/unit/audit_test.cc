@@ -1,11 +1,12 @@
 #include <gmock/gmock.h>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/text/text.h"
 #include "controller/audit/export_unit.h"
 #include "controller/audit/live.h"
 #include "controller/audit/seccomp_profile.h"
 #include "controller/audit/unit_checks.h"
+#include "controller/audit/unit_commands.h"
 #include "controller/tasks/policies.h"
 #include "tests/unit/property.h"
 
@@ -46,6 +47,28 @@ TEST(UnitFile, AnyWordsComeBackWhateverTheLayout) {
     std::vector<std::string> expected = words;
     expected.emplace_back("last");
     RC_ASSERT(Values(file.Words("A")) == expected);
+  });
+}
+
+TEST(UnitFile, APrefixIsFoundInAnyOrderAndSpelling) {
+  CheckProperty([] {
+    const auto privilege = *rc::gen::element<std::string>("", "+", "!", "!!");
+    std::string prefixes = privilege;
+    for (const char other : std::string("-@:|"))
+      prefixes.insert(*rc::gen::inRange<size_t>(0, prefixes.size() + 1), *rc::gen::element<size_t>(0U, 1U), other);
+    std::string line = *rc::gen::element<std::string>("", "a +b ; ", "';' ", "a \\; +b \";\" !c ;\t");
+    for (const char c : prefixes) {
+      const int code = static_cast<unsigned char>(c);
+      line += *rc::gen::element(std::string(1, c), fmt::format("'{}'", c), fmt::format("\\x{:x}", code),
+                                fmt::format("\\{:03o}", code), fmt::format("\"\\u{:04X}\"", code),
+                                fmt::format("\\U{:08x}", code));
+    }
+    UnitFile file;
+    file.Parse("[Service]\nExecStop=+old\nExecStop=\nExecStop=" + line + "/bin/x +y", "u");
+    std::vector<std::string> found;
+    for (const ExemptCommand& command : ExemptCommands(file))
+      found.push_back(command.exemptions.begin()->second + " " + command.program);
+    RC_ASSERT(Join(found, ", ") == (privilege.empty() ? "" : "the prefix " + privilege + " /bin/x"));
   });
 }
 
@@ -99,7 +122,7 @@ TEST(Policy, ItsFlatTextMeansTheSame) {
 
 // No policy can lift a guarantee, so this stands in for a sandbox that has none.
 TEST(LiveAudit, EveryGuaranteeCanBeFoundBroken) {
-  const Lab unconfined = [](const std::vector<std::string>& probe) {
+  const ProbeRunner unconfined = [](const std::vector<std::string>& probe) {
     if (probe[0] == "list") return ProbeRun{{"1", "2", "self"}};
     return ProbeRun{{"Uid:\t0\t0", "CapInh:\t0", "CapPrm:\t0", "CapEff:\t0", "CapBnd:\t01", "CapAmb:\t0",
                      "NoNewPrivs:\t0", "Seccomp:\t0", "1 1 8:1 / / rw - ext4 /dev/a rw", "  eth0: 0"}};
@@ -112,7 +135,7 @@ TEST(LiveAudit, EveryGuaranteeCanBeFoundBroken) {
 }
 
 TEST(LiveAudit, SilenceProvesNothing) {
-  const Lab silent = [](const std::vector<std::string>& /*probe*/) { return ProbeRun{{}, "failed"}; };
+  const ProbeRunner silent = [](const std::vector<std::string>& /*probe*/) { return ProbeRun{{}, "failed"}; };
   Policy policy = LoadNamedPolicy("agent");
   policy.decoys["/a"] = {};
   for (const AuditCheck& check : AuditChecks()) EXPECT_FALSE(Observe(check, policy, silent).matches) << check.id;

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
-#include "common/base/encoding.h"
 #include "common/base/error.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
-#include "guest-command/request.h"
+#include "common/text/encoding.h"
+#include "common/text/json.h"
+#include "common/text/text.h"
+#include "supervisor/call/request.h"
 #include "tests/unit/property.h"
 
 namespace proctor::call {

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/host/toml_config.h"
 #include "common/policy/policy.h"
-#include "controller/tasks/toml_config.h"
+#include "common/text/text.h"
 #include "tests/unit/property.h"
 
 namespace proctor {
@@ -68,6 +68,24 @@ TEST(Policy, ATasksPolicyMayOnlyTighten) {
   const Edit tighter{"\"record\":", R"("deny": ["link"], "record":)"};
   EXPECT_FALSE(ParsePolicy(tighter.Applied(), "p.json", {&Agent()}).syscalls.allow.contains("link"));
   EXPECT_FALSE(LoadPolicy(PolicyPath("runner"), {&Agent()}).loopback);
+}
+
+TEST(Policy, TheStandardFilesGiveWayToAPolicyThatDoesNotKnowThem) {
+  const auto has = [](const Policy& policy, const char* path) {
+    return std::ranges::count(policy.mounts, path, &MountRule::path) != 0;
+  };
+  for (const auto& [own, displaced] :
+       {std::pair{R"("mounts": [{"type": "bind", "path": "/etc/ssl"}])", "/etc/ssl/certs"},
+        std::pair{R"("mounts": [{"type": "tmpfs", "path": "/var"}])", "/var/tmp"},
+        std::pair{R"("decoys": [{"path": "/var/tmp/key"}])", "/var/tmp"},
+        std::pair{R"("honeynet": "watch")", "/etc/ssl/certs"}}) {
+    const Policy policy = ParsePolicy(std::string(R"({"extends": "agent", )") + own + "}", "p.json");
+    EXPECT_TRUE(has(Agent(), displaced) && !has(policy, displaced) && has(policy, "/etc/services")) << own;
+  }
+  const Policy ceiling =
+      ParsePolicy(R"({"extends": "agent", "mounts": [{"type": "none", "path": "/etc/services"}]})", "p.json");
+  const Policy runner = LoadPolicy(PolicyPath("runner"), {&ceiling});
+  EXPECT_TRUE(!has(runner, "/etc/services") && has(runner, "/etc/protocols") && runner.extends);
 }
 
 TEST(Policy, ADamagedFileIsReadOrRefusedWithItsLine) {

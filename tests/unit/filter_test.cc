@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -12,9 +13,9 @@
 #include <cstring>
 
 #include "common/base/error.h"
-#include "supervisor/sandbox/seccomp.h"
+#include "supervisor/service/policy/seccomp.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
 namespace {
 
 constexpr uint64_t kHighBit = uint64_t{1} << 32;
@@ -71,6 +72,7 @@ TEST(Filter, EveryNumberGetsThePolicysAnswer) {
       expected[seccomp_syscall_resolve_name(call.c_str())] = SECCOMP_RET_ALLOW;
     for (const std::string& call : rules.record)
       expected[seccomp_syscall_resolve_name(call.c_str())] = SECCOMP_RET_USER_NOTIF;
+    expected[SYS_sysinfo] = SECCOMP_RET_USER_NOTIF;  // The supervisor answers it.
     EXPECT_GT(expected.size(), 200U);
     for (int number = 0; number < 1024; ++number) {
       EXPECT_EQ(Answer(filter, number, {AF_UNIX}), expected.contains(number) ? expected[number] : Errno(ENOSYS))
@@ -101,6 +103,7 @@ TEST(Filter, EachArgumentRuleAllowsAndRefuses) {
   for (const uint64_t high : {uint64_t{0}, kHighBit}) {
     expect(SYS_ioctl, {0, TCGETS | high}, {0, TIOCSTI | high});
     expect(SYS_ioctl, {0, FIONREAD | high}, {0, TIOCLINUX | high});
+    expect(SYS_ioctl, {0, TIOCGETD | high}, {0, TIOCSETD | high});
     expect(SYS_seccomp, {1, SECCOMP_FILTER_FLAG_TSYNC | high}, {1, SECCOMP_FILTER_FLAG_NEW_LISTENER | high});
     expect(SYS_setrlimit, {RLIMIT_STACK | high}, {RLIMIT_CORE | high});
     expect(SYS_prlimit64, {0, RLIMIT_CORE | high, 0}, {0, RLIMIT_CORE | high, high + 4096});
@@ -145,5 +148,77 @@ TEST(Filter, APolicysTestsOfArgumentsHoldInAll64Bits) {
   }
 }
 
+uint32_t ServiceAnswer(int number, std::array<uint64_t, 3> args = {}, uint32_t arch = AUDIT_ARCH_X86_64) {
+  static const BpfProgram program = ProgramOf(ServiceSource());
+  return Interpret(program, {number, arch, 0, {args[0], args[1], args[2]}});
+}
+
+TEST(ServiceFilter, RefusesProgramsProcessesSocketsSignalsAndTracing) {
+  FilterSource lifted = ServiceSource();
+  std::vector<int> numbers;
+  for (const char* name : {"execve",
+                           "execveat",
+                           "clone",
+                           "clone3",
+                           "fork",
+                           "vfork",
+                           "unshare",
+                           "setns",
+                           "mount",
+                           "open_tree",
+                           "chroot",
+                           "socket",
+                           "connect",
+                           "bind",
+                           "kill",
+                           "tkill",
+                           "tgkill",
+                           "rt_sigqueueinfo",
+                           "pidfd_send_signal",
+                           "pidfd_getfd",
+                           "ptrace",
+                           "process_vm_readv",
+                           "process_vm_writev",
+                           "io_uring_setup",
+                           "bpf",
+                           "open_by_handle_at",
+                           "setuid",
+                           "prctl",
+                           "personality",
+                           "pkey_mprotect",
+                           "shmat"}) {
+    numbers.push_back(seccomp_syscall_resolve_name(name));
+    lifted.Add(SCMP_ACT_ALLOW, name);
+  }
+  const BpfProgram control = lifted.Compile();
+  for (const int number : numbers) {
+    for (const uint64_t argument : {uint64_t{0}, uint64_t{AF_UNIX}, uint64_t{AF_INET}, kHighBit, UINT64_MAX})
+      EXPECT_EQ(ServiceAnswer(number, {argument, argument, argument}), Errno(ENOSYS)) << number;
+    EXPECT_EQ(Interpret(control, {number, AUDIT_ARCH_X86_64, 0, {}}), SECCOMP_RET_ALLOW) << number;
+  }
+  EXPECT_EQ(ServiceAnswer(SYS_read), SECCOMP_RET_ALLOW);
+  EXPECT_EQ(ServiceAnswer(SYS_read | 0x40000000), SECCOMP_RET_KILL_PROCESS);
+  EXPECT_EQ(ServiceAnswer(SYS_read, {}, AUDIT_ARCH_I386), SECCOMP_RET_KILL_PROCESS);
+}
+
+TEST(ServiceFilter, RefusesExecutableMemory) {
+  for (const int call : {SYS_mmap, SYS_mprotect}) {
+    for (uint64_t protection = 0; protection < 16; ++protection) {
+      const uint32_t expected = (protection & PROT_EXEC) != 0 ? Errno(ENOSYS) : SECCOMP_RET_ALLOW;
+      EXPECT_EQ(ServiceAnswer(call, {0, 4096, protection}), expected) << protection;
+      EXPECT_EQ(ServiceAnswer(call, {0, 4096, protection | kHighBit}), expected) << protection;
+    }
+  }
+}
+
+// A socket of datagrams could send to any address.
+TEST(ServiceFilter, AllowsOneKindOfSocketPairAndOneIoctl) {
+  EXPECT_EQ(ServiceAnswer(SYS_socketpair, {AF_UNIX, SOCK_SEQPACKET}), SECCOMP_RET_ALLOW);
+  EXPECT_EQ(ServiceAnswer(SYS_socketpair, {AF_UNIX, SOCK_DGRAM}), Errno(ENOSYS));
+  EXPECT_EQ(ServiceAnswer(SYS_socketpair, {AF_TIPC, SOCK_SEQPACKET}), Errno(ENOSYS));
+  EXPECT_EQ(ServiceAnswer(SYS_ioctl, {0, TIOCSWINSZ}), SECCOMP_RET_ALLOW);
+  EXPECT_EQ(ServiceAnswer(SYS_ioctl, {0, TIOCSTI}), Errno(ENOSYS));
+}
+
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor::service

@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "supervisor/cgroup/layout.h"
-#include "supervisor/sandbox/kernel.h"
+#include "supervisor/root/cgroup/layout.h"
+#include "supervisor/root/sandbox/kernel.h"
 
-namespace proctor {
+namespace proctor::supervisor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -69,4 +69,4 @@ TEST(CorePattern, PipesAreFlaggedAndSocketsRefused) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor

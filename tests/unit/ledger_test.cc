@@ -1,4 +1,4 @@
-#include "controller/seal/ledger.h"
+#include "controller/signing/ledger.h"
 
 #include "tests/unit/property.h"
 

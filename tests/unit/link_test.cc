@@ -3,7 +3,7 @@
 #include <deque>
 #include <random>
 
-#include "common/base/encoding.h"
+#include "common/text/encoding.h"
 #include "tests/unit/property.h"
 
 namespace proctor {
@@ -58,7 +58,7 @@ void Carry(Link& from, Link& to, std::deque<std::string>& in_flight, std::mt1993
   in_flight.pop_front();
 }
 
-TEST(Link, MessagesArriveOnceAndInOrderOverABadCarrier) {
+TEST(Link, MessagesArriveOnceAndInOrderOverABadTransport) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);
     std::array<Link, 2> ends;

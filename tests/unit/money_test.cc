@@ -1,4 +1,4 @@
-#include "host-shim/relay/money.h"
+#include "relay/client/money.h"
 
 #include "tests/unit/property.h"
 
@@ -16,9 +16,11 @@ Rates AnyRates() { return {UpTo(kMaxRate), UpTo(kMaxRate), UpTo(kMaxRate), UpTo(
 TEST(Money, NoUsageWithinTheBoundsCostsMoreThanTheWorstCase) {
   CheckProperty([] {
     const Price price{AnyRates(), UpTo(kMaxTokensOfACall), AnyRates()};
-    const Demand demand{UpTo(kMaxTokensOfACall), UpTo(kMaxTokensOfACall), 0};
+    const bool hour = *rc::gen::arbitrary<bool>();
+    const Demand demand{UpTo(kMaxTokensOfACall), UpTo(kMaxTokensOfACall), 0, false, hour};
     const Amounts worst = WorstCase(price, demand, {1, kMaxAmount, UpTo(kMaxAmount), UpTo(kMaxAmount)});
     Tokens used{.output = UpTo(worst.output_tokens)};
+    if (hour) used.cache_write_1h = UpTo(demand.input_tokens);
     for (int64_t* kind : {&used.cache_read, &used.cache_write, &used.input}) {
       *kind = UpTo(demand.input_tokens - used.AllInput());
     }

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "common/base/install.h"
-#include "supervisor/sandbox/prebuilt.h"
-#include "supervisor/sandbox/seccomp.h"
+#include "supervisor/service/policy/prebuilt.h"
+#include "supervisor/service/policy/seccomp.h"
 
-namespace proctor {
+namespace proctor::supervisor::service {
 namespace {
 
 bool IsPrebuilt(const FilterSource& source) {
@@ -19,7 +19,7 @@ bool SameProgram(const BpfProgram& a, const BpfProgram& b) {
 }
 
 TEST(PrebuiltFilters, AreWhatLibseccompCompilesNow) {
-  for (const char* name : {"agent.json", "honeynet.json", "runner.json", "scorer.json"}) {
+  for (const char* name : {"agent.json", "honeynet.json", "runner.json", "scorer.json", "test-runner.json"}) {
     const SyscallRules rules = LoadPolicy(PoliciesDir() / name).syscalls;
     for (const bool pin_core_limit : {false, true}) {
       const FilterSource arguments = ArgumentSource(rules, pin_core_limit);
@@ -30,6 +30,8 @@ TEST(PrebuiltFilters, AreWhatLibseccompCompilesNow) {
       EXPECT_TRUE(SameProgram(filter.allowlist, allowlist.Compile())) << name;
     }
   }
+  EXPECT_TRUE(IsPrebuilt(ServiceSource()));
+  EXPECT_TRUE(SameProgram(ProgramOf(ServiceSource()), ServiceSource().Compile()));
 }
 
 TEST(PrebuiltFilters, ServeNoPolicyThatDiffers) {
@@ -50,4 +52,4 @@ TEST(PrebuiltFilters, ServeNoPolicyThatDiffers) {
 }
 
 }  // namespace
-}  // namespace proctor
+}  // namespace proctor::supervisor::service

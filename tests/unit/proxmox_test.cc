@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "common/base/text.h"
+#include "backends/proxmox/api.h"
+#include "backends/proxmox/hardware.h"
+#include "common/text/text.h"
 #include "common/wire/frame.h"
 #include "common/wire/protocol.h"
-#include "controller/proxmox/hardware.h"
 #include "host-shim/machine.h"
-#include "host-shim/proxmox/api.h"
 #include "tests/unit/property.h"
 
 namespace proctor {
@@ -13,7 +13,7 @@ namespace {
 
 std::string ProxmoxOutcome(const ProxmoxReply& reply) try {
   return "data " + DumpJson(ProxmoxData(reply, "s3cret"));
-} catch (const CarrierDown& error) {
+} catch (const TransportError& error) {
   return std::string("down ") + error.what();
 } catch (const ProxmoxRefusal& error) {
   return std::string("refused ") + error.what();
@@ -61,7 +61,7 @@ TEST(Proxmox, OnlyAnHttpsOriginIsAnAddress) {
   }
 }
 
-TEST(Proxmox, OnlyTheTrialsOwnMediumMayBeInADrive) {
+TEST(Proxmox, OnlyTheTrialsOwnDataIsoMayBeInADrive) {
   Json options = TemplateHardware("disks", "media:import/a.qcow2");
   options["scsi1"] = "media:iso/a.iso,media=cdrom,size=1M";
   EXPECT_NO_THROW(RequireClosedHardware(options, "media:iso/a.iso", "it"));

@@ -1,9 +1,11 @@
 // The relay's readers: of requests, replies, replays and peers.
 #include <gmock/gmock.h>
 
-#include "host-shim/relay/key.h"
-#include "host-shim/relay/peers.h"
-#include "host-shim/relay/replay.h"
+#include "common/text/text.h"
+#include "relay/allowlist.h"
+#include "relay/key.h"
+#include "relay/peers.h"
+#include "relay/replay.h"
 #include "tests/fuzz/relay_checks.h"
 #include "tests/unit/property.h"
 
@@ -18,7 +20,8 @@ Api AnyApi() { return ApiNamed(*rc::gen::elementOf(kApiNames)); }
 constexpr std::array kRequests = {
     R"({"messages":[{"role":"user","content":[{"type":"text","text":"Hi"}]}],"max_tokens":50,"stream":true,"n":1})",
     R"({"input":[{"role":"user","content":"Hi"}],"tools":[{"type":"function","name":"f","parameters":{"a":1}}]})",
-    R"({"messages":[{"role":"user","content":"Hi"}],"max_tokens":2000,"thinking":{"budget_tokens":1999}})",
+    R"({"messages":[{"role":"user","content":"Hi"}],"max_tokens":2000,"thinking":{"budget_tokens":1999},
+        "cache_control":{"ttl":"1h"},"context_management":{"edits":[{"type":"clear_thinking_2","keep":"all"}]}})",
     R"({"contents":{"parts":[{"text":"Hi"}]},"generation_config":{"max_output_tokens":50,"candidateCount":1}})"};
 
 // Each reports 100 tokens in, of which 20 were read from a cache, and 30 out, of which 10 were reasoning.
@@ -117,6 +120,77 @@ TEST(Usage, AnthropicsCacheFiguresAddToTheInput) {
   EXPECT_EQ(Hear(Api::kMessages, /*stream=*/false, text, 1).usage, (Tokens{1, 4, 8, 16, 2, 0}));
 }
 
+TEST(ReplyText, NoStringOfAModelsLosesTheReplyAroundIt) {
+  CheckProperty([] {
+    // Each piece as it is sent, and as it is read. A space keeps two halves from making a pair.
+    using Piece = std::pair<std::string, std::string>;
+    const std::vector<Piece> pieces = {
+        {"\\ud83d ", "\ufffd "}, {"\\uDC00", "\ufffd"},    {"\\ud83d\\ude00", "\U0001f600"},
+        {"\xff", "\ufffd"},      {"\xe2 ", "\ufffd "},     {"\u00e9", "\u00e9"},
+        {"\\\"]}", "\"]}"},      {"\\\\ud800", "\\ud800"}, {"1e999", "1e999"}};
+    Piece whole;
+    for (const Piece& piece : *rc::gen::container<std::vector<Piece>>(rc::gen::elementOf(pieces))) {
+      whole.first += piece.first;
+      whole.second += piece.second;
+    }
+    const auto depth = *rc::gen::resize(100, rc::gen::inRange<size_t>(0, 200));
+    const std::string deep = std::string(depth, '[') + '"' + whole.first + '"' + std::string(depth, ']');
+    const Doc doc = ParseReply(fmt::format(R"({{"a":{},"b":-Infinity,"c":"{}","d":-1.5e3}})", deep, whole.first));
+    RC_ASSERT(TextAt(doc, "c") == whole.second);
+    RC_ASSERT(At(doc, "d") == -1500);
+  });
+}
+
+TEST(ReplyText, WhatIsOverTheLimitsIsLeftOutAndBadSyntaxStaysBad) {
+  std::string wide = R"({"wide":{"0":0)";
+  for (size_t i = 1; i < 2 * kDocLimits.members; ++i) wide += fmt::format(R"(,"{}":[{{}}])", i);
+  const Doc doc = ParseReply(wide + R"(},"last":1})");
+  EXPECT_EQ(At(doc, "wide").size(), kDocLimits.members);
+  EXPECT_EQ(At(doc, "last"), 1);
+  for (const char* bad : {"", "<html>", "[]", R"({"a":"b)", R"({"a":"\)", R"({"a":"\ud8)", R"({"a":1}})", "{,}"})
+    EXPECT_TRUE(ParseReply(bad).is_null()) << bad;
+}
+
+TEST(Failure, AnAnswerIsNoFailureWhateverItSays) {
+  CheckProperty([] {
+    Turn turn;
+    turn.text = Mutated(R"({"type":"error","error":{"message":"Your credit balance is too low"}})", kJsonMarks);
+    const std::string text = RenderReply(AnyApi(), /*stream=*/false, turn);
+    RC_ASSERT(!ReadFailure(200, ParseReply(text), text, "").has_value());
+  });
+}
+
+TEST(Reasoning, IsFoundOnceUnderEachOfItsNames) {
+  for (const char* message : {R"({"reasoning_content":"Hm"})", R"({"reasoning":"Hm","reasoning_content":"Hm"})",
+                              R"({"reasoning":"Hm","reasoning_details":[{"text":"Hm"}]})",
+                              R"({"reasoning_details":[{"summary":"H"},{"data":"x"},{"text":"m"}]})"}) {
+    const std::string reply = fmt::format(R"({{"choices":[{{"message":{}}}]}})", message);
+    EXPECT_EQ(Hear(Api::kChat, /*stream=*/false, reply, 1).turn.reasoning, "Hm") << message;
+  }
+}
+
+TEST(Reasoning, OfAResponseSurvivesACutAndALastEventThatLacksIt) {
+  const std::string start = R"(data: {"type":"response.reasoning_text.delta","delta":"Hm"}
+
+data: {"type":"response.output_item.done","item":{"type":"reasoning","content":[{"text":"Hm"}]}}
+
+)";
+  const std::string end = R"(data: {"type":"response.completed","response":{"output":[{"type":"message"}]}})";
+  for (const std::string& text : {start, start + end + "\n\n"})
+    EXPECT_EQ(Hear(Api::kResponses, /*stream=*/true, text, 7).turn.reasoning, "Hm");
+}
+
+TEST(Betas, OnlyListedFlagsComeOutOfAnyHeader) {
+  CheckProperty([] {
+    const std::vector<std::string> listed = {"claude-code-20250219", "effort-2025-11-24"};
+    Extras extras;
+    const std::string header = Mutated("claude-code-20250219, fast-mode,effort-2025-11-24", ", \t\r\n:x");
+    const std::string allowed = AllowedBetas(Api::kMessages, header, extras);
+    for (const std::string& flag : Split(allowed, ','))
+      RC_ASSERT((allowed.empty() || std::ranges::count(listed, flag) == 1));
+  });
+}
+
 TEST(Key, IsReplacedHoweverJsonSpellsIt) {
   CheckProperty([] {
     const std::string secret = "sk-a/B_0123";
@@ -135,11 +209,14 @@ TEST(Replay, EveryApiCarriesATurnUnchanged) {
   CheckProperty([] {
     const auto text = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a \"\\\r\n:{")));
     const Doc call = {{"id", "c"}, {"name", "f"}, {"arguments", {{"x", text}}}};
-    const Turn turn = ParseReplay(DumpDoc({{"text", text}, {"tool_calls", Doc::array({call})}}), "file").at(0);
+    const Turn turn =
+        ParseReplay(DumpDoc({{"text", text}, {"reasoning", text + "?"}, {"tool_calls", Doc::array({call})}}), "file")
+            .at(0);
     const Api api = AnyApi();
     const bool stream = *rc::gen::arbitrary<bool>();
     const Turn heard = Hear(api, stream, RenderReply(api, stream, turn), 5).turn;
     RC_ASSERT(heard.text == text);
+    RC_ASSERT(heard.reasoning == text + "?");
     RC_ASSERT(heard.tool_calls.at(0).arguments == DumpDoc({{"x", text}}));
   });
 }

@@ -6,7 +6,10 @@
 #include <sstream>
 
 #include "common/base/error.h"
+#include "common/text/text.h"
 #include "common/values/cases.h"
+#include "common/values/output.h"
+#include "common/values/records.h"
 #include "tests/unit/property.h"
 
 namespace proctor {
@@ -114,7 +117,7 @@ TEST(Value, ToleranceIsAbsoluteAndReachesNestedNumbers) {
 TEST(Value, BadTextIsRefusedWithItsCause) {
   for (const auto& [text, cause] :
        std::vector<std::pair<std::string, std::string>>{{"", "unexpected end"},
-                                                        {"NaN", "expected a JSON value"},
+                                                        {"nan", "expected a JSON value"},
                                                         {"01", "after the value"},
                                                         {"[1,]", "expected a JSON value"},
                                                         {"\"\\u12", "hexadecimal"},
@@ -140,6 +143,59 @@ TEST(Cases, OrdinaryVariationsChangeNothing) {
       CaseNames("\xEF\xBB\xBF{\"name\": \"d\xC3\xA9j\xC3\xA0 vu\", \"function\": \"f\", \"expect\": null}\r\n \r\n"
                 R"({"function": "f", "raises": "KeyError"})"),
       testing::ElementsAre("d\xC3\xA9j\xC3\xA0 vu", "case 2"));
+}
+
+TEST(Cases, WhatPythonWritesIsRead) {
+  EXPECT_TRUE(Same("[NaN, Infinity, -Infinity]", R"([{"$float": "nan"}, {"$float": "inf"}, {"$float": "-inf"}])"));
+  EXPECT_THAT(CaseNames(R"([{"name": null, "function": "f", "args": null, "raises": null, "expect": NaN},
+                            {"name": "],\"", "function": "f", "raises": "E", "expect": null, "tolerance": null}])"),
+              testing::ElementsAre("case 1", "],\""));
+  const std::string one = R"({"function": "f", "expect": 1})";
+  for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
+           {"[\n" + one + ",\n {\n  \"expect\": None}]", "cases:4:13: expected a JSON value"},
+           {"[" + one + "\n", "cases:1:32: expected ',' or ']'"},
+           {"[" + one + "]\n[]", "cases:2:1: unexpected text after the array"},
+           {"[" + one + ",]", "cases:1:33: "},
+           {"[[1]]", "cases:1: each case must be one JSON object"},
+           {" [ ]", "cases:1: the file has no cases"},
+           {"{\n\"function\": \"f\"}", "cases:1: each object must be on one line"}}) {
+    EXPECT_THAT([input = text] { CaseNames(input); }, ThrowsMessage<InputError>(HasSubstr(message)));
+  }
+}
+
+TEST(Records, AnArrayHoldsWhatLinesDoAndDamageIsRefusedWithItsPlace) {
+  const auto read = [](const std::string& text) {
+    std::istringstream in(text);
+    std::string values;
+    ReadJsonRecords(in, "f", [&](const JsonRecord& record) { values += EncodeValue(record.value) + "\n"; });
+    return values;
+  };
+  CheckProperty([&] {
+    const std::string a = EncodeValue(AnyValue(2, false));
+    const std::string b = EncodeValue(AnyValue(2, false));
+    const std::string array = fmt::format("\xEF\xBB\xBF\r\n [{} ,\r\n{}]\r\n", a, b);
+    RC_PRE(FindInvalidUtf8(array) == std::string::npos);
+    RC_ASSERT(read(array) == a + "\n" + b + "\n");
+    try {
+      read(Mutated(array, "{}[]\",:\\\n "));
+    } catch (const InputError& error) {
+      RC_ASSERT(testing::Matches(testing::ContainsRegex("^f:[0-9]+:"))(error.what()));
+    }
+  });
+}
+
+TEST(Output, OnlyNumbersMayDifferAndOnlyByTheTolerance) {
+  EXPECT_TRUE(SameOutput("a 1\n", "a 1 \r\n\n"));
+  EXPECT_FALSE(SameOutput("0.5", "0.50"));
+  for (const char* close : {"x 0.5000004\n0", "x .5\n-0.000", "x +5e-1 \n00\n"}) {
+    EXPECT_TRUE(SameOutput("x 0.5\n0\n", close, 1e-6)) << close;
+  }
+  for (const char* wrong : {"x 0.500002\n0", "y 0.5\n0", "x 0.5 0", "x  0.5\n0", "x 0.5", "x 0.5\n0\n0", "x nan\n0",
+                            "x 0.5z\n0", "x 0x1p-1\n0", "x 0.5\n+-0", "x 0.5\n-", ""}) {
+    EXPECT_FALSE(SameOutput("x 0.5\n0\n", wrong, 1e-6)) << wrong;
+  }
+  EXPECT_FALSE(SameOutput("100000000000000000001", "100000000000000000000", 0.5));
+  EXPECT_FALSE(SameOutput("1", "inf", 1e308));
 }
 
 TEST(Cases, ADamagedFileIsReadOrRefusedWithItsLine) {

@@ -4,16 +4,16 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "backends/fingerprint.h"
+#include "backends/qemu/accelerator.h"
+#include "backends/qemu/provider.h"
+#include "backends/qemu/saved_state.h"
 #include "common/base/error.h"
-#include "controller/backends/accelerator.h"
-#include "controller/backends/fingerprint.h"
-#include "controller/backends/qemu.h"
-#include "controller/backends/saved_state.h"
 
 namespace proctor {
 namespace {
 
-constexpr double kPatienceSec = 900;
+constexpr double kTimeoutSec = 900;
 constexpr int64_t kMemoryMb = 4096;  // As for a task with the default limits, whose saved state then serves.
 
 int Run(std::vector<std::string> words) {
@@ -29,7 +29,7 @@ int Run(std::vector<std::string> words) {
   });
   const Session greeted(machine, {.restored = renew});
   if (separator + 1 == words.end()) return 0;
-  const QgaClient::Ran ran = machine->agent().Run({separator + 1, words.end()}, kPatienceSec);
+  const QgaClient::Ran ran = machine->agent().Run({separator + 1, words.end()}, kTimeoutSec);
   fmt::print("{}", ran.output);
   return ran.status;
 }

@@ -109,6 +109,56 @@ def test_shared_paths_are_found_however_they_are_spelt(both, grader, name, tmp_p
     assert name in found(audit(AGENT, amended(tmp_path, GRADER, f"{both}\n{grader}"), runner))
 
 
+@pytest.fixture(scope="module")
+def tight(tmp_path_factory):
+    folder = write(
+        tmp_path_factory.mktemp("unit"), {"tight.service": proctor("audit", "agent", "--export-unit").stdout}
+    )
+    return folder / "tight.service"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "ExecStart=\nExecStart=+/bin/true",
+        "ExecStart=\nExecStart=-:@+/bin/true true",
+        'Type=oneshot\nExecStart=/bin/true ; "+/bin/true"',
+        "ExecCondition=\\x2b/bin/true",
+        "ExecStartPre=/bin/true\rExecStopPost=+true",
+        "\ufeffExecStartPost=+/bin/true",
+        "ExecStop=+/bin/true\nExecStop\f=",
+        "ExecReload=!!/bin/true\nPermissionsStartOnly=yes",
+    ],
+)
+def test_a_command_with_full_privileges_is_not_safe(lines, tight, tmp_path):
+    unit = amended(tmp_path, tight, "")
+    write(tmp_path, {"tight.service.d/local.conf": f"[Service]\n{lines}\n"})
+    report = audit(unit, "--threshold=75", status=1)
+    assert (found(report), report["units"][0]["systemd_exposure"]) == ({"privileged-command"}, 0.5)
+    assert all("local.conf:" in finding["place"] for finding in report["findings"])
+    assert "SAFE" not in proctor("audit", unit, "--strict", status=1).stdout.split()
+
+
+def test_a_lesser_exemption_scores_as_the_unit_would_without_that_setting(tight, tmp_path):
+    def exposure(unit, lines, *findings):
+        report = audit(amended(tmp_path, unit, lines))
+        assert found(report) - set(BLIND_SPOTS) == set(findings)
+        return report["exposure"]
+
+    named = "privileged-command"
+    assert exposure(AGENT, "ExecStop=!/bin/true", named) == exposure(AGENT, "User=") > exposure(AGENT, "")
+    assert exposure(tight, "ExecStop=!/bin/true", named) == exposure(tight, "DynamicUser=no") > 0.5
+    jailed = "User=\nRootDirectory=/srv\nExecStop=/bin/true\n"
+    freed = exposure(AGENT, jailed + "RootDirectoryStartOnly=yes", named)
+    assert freed == exposure(AGENT, "User=") > exposure(AGENT, jailed)
+    assert exposure(tight, "ExecStop=!!/bin/true", named) == 0.5
+    for prefix in ("", "!", "!!"):
+        said = proctor("audit", amended(tmp_path, tight, f"ExecStop={prefix}/bin/true")).stdout
+        assert ("SAFE" in said.split()) == (prefix == "")
+    assert exposure(tight, "ExecStop=+/bin/true\nExecStop=\nPermissionsStartOnly=yes") == 0.5
+    assert exposure(tight, 'ExecStop=/bin/echo +x \\; +y ";" !z') == 0.5
+
+
 def test_an_installed_unit_is_found_by_name_and_systemds_warnings_are_passed_on(tmp_path):
     write(tmp_path, {"lab@.service": "\ufeff" + AGENT.read_text().replace("\n", "\r\n") + "PrivateUser=\x1b[2J\r\n"})
     report = audit("lab@one.service", env=os.environ | {"SYSTEMD_UNIT_PATH": str(tmp_path), "SYSTEMD_COLORS": "1"})
@@ -149,6 +199,20 @@ thread = threading.Thread(target=open("/tmp/a", "w").close); thread.start(); thr
 ctypes.CDLL(None, use_errno=True).syscall(101, -1)
 print("python", os.getuid() != 0, os.path.exists("/opt/proctor"), errno.errorcode[ctypes.get_errno()])
 """
+
+
+@pytest.mark.vm
+def test_systemd_exempts_the_commands_that_the_audit_names(tmp_path):
+    look = r"""/bin/sh -c 'echo $$(id -u) $$(grep -c "^Seccomp:.2" /proc/self/status)'"""
+    starts = ["", "!!", "-!", "+", "\\053", "/bin/true ; -+", "/bin/true \\; +", "/bin/true\rExecStart=+"]
+    head = "[Service]\nType=oneshot\nUser=nobody\nSystemCallFilter=~@mount\nStandardOutput=append:/run/printed\n"
+    unit = head + "".join(f"ExecStart={start}{look}\n" for start in starts)
+    unit += f"\ufeffPermissionsStartOnly=yes\nExecStartPost={look}\n"
+    script = f"echo {shlex.quote(unit)} > /run/systemd/system/a.service; systemctl start --wait a; cat /run/printed"
+    output = subprocess.check_output([BIN.parent / "tests/run-in-vm", "--", "/bin/sh", "-c", script], text=True)
+    assert output.splitlines() == ["65534 1", "65534 1", "0 1", *["0 0"] * 5]
+    findings = [item["finding"] for item in audit(write(tmp_path, {"a.service": unit}) / "a.service")["findings"]]
+    assert [sum(words in text for text in findings) for words in ("prefix !!", "prefix ! ", "capability")] == [1, 1, 5]
 
 
 @pytest.mark.vm

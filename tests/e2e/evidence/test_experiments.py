@@ -27,6 +27,7 @@ def test_modes_are_compared_over_tasks_with_paired_differences(tmp_path):
     done = run(tmp_path / "tasks", tmp_path / "run", *flags)
     idle, model = json.loads((tmp_path / "run/summary.json").read_text())["modes"]
     assert [idle[key] for key in ("mode", "trials", "tasks", "errors")] == ["idle", 6, 3, 0]
+    assert idle["by_grading"] == {"separated": {"tasks": 3, "means": idle["means"]}}
     assert idle["means"]["tests_passed"] == pytest.approx(student([10, 11, 13]))
     assert model["differences"]["tests_passed"] == pytest.approx(student([0, 0, 1]), abs=1e-5)
     assert model["means"]["solved"] == pytest.approx({"mean": 0, "low": 0, "high": 0.561497, "n": 3}, abs=1e-6)

@@ -5,10 +5,12 @@ import json
 import jsonschema
 import pytest
 from harness import ROOT, jsonl, proctor, simple_task, write
+from one_call import ONE_CALL
 from run_folders import SOLVE, replay, run, verify
 
 SAMPLE = ROOT / "tests/formats/1"
 SCHEMAS = {path.name.split(".")[0]: json.loads(path.read_text()) for path in (ROOT / "schemas").iterdir()}
+del SCHEMAS["session"]  # It is no evidence.
 
 
 def validate(folder):
@@ -19,7 +21,7 @@ def validate(folder):
     for path in folder.rglob("*.json"):
         name = "bundle" if path.stem.endswith("bundle") else path.stem
         schema = SCHEMAS[name]
-        if len(path.relative_to(folder).parts) == 4 and name != "bundle":
+        if len(path.relative_to(folder).parts) >= 4 and name != "bundle":
             schema = {"$schema": schema["$schema"], "$defs": schema["$defs"], "$ref": "#/$defs/record"}
         jsonschema.validate(json.loads(path.read_text()), schema)
         used.add(name)
@@ -46,7 +48,11 @@ def test_the_sample_of_format_1_fits_every_schema_and_still_opens(local, tmp_pat
 
 def test_what_is_written_today_fits_the_schemas(tmp_path):
     task = simple_task(tmp_path / "t", '[agent]\nwritable = ["m.py"]')
-    modes = ["--mode=a=shell", "--mode=b=cmd:cat /tests/cases.jsonl", "--mode=c=cmd:printf '\\xff'"]
+    modes = [
+        "--mode=a=shell",
+        f"--mode=b=cmd:{ONE_CALL}cat /tests/cases.jsonl",
+        f"--mode=c=cmd:{ONE_CALL}printf '\\xff'",
+    ]
     run(task, tmp_path / "run", *modes, *replay(tmp_path, SOLVE), "--policy", ROOT / "examples/policies/red-team.json")
     broken = write(
         tmp_path / "broken",

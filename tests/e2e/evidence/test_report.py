@@ -4,21 +4,16 @@ import os
 import shutil
 
 import pytest
-from browser import chromium, open_all, show
+from browser import open_all, show
 from harness import jsonl, proctor, pytest_task, simple_task, write
+from one_call import ONE_CALL
 from run_folders import SOLVE, replay, run
 
 MARKUP = "</pre></details><script>document.title='taken'</script><img src=x onerror=alert(1)><h6>\"'&amp;"
 NASTY = f"{MARKUP}\x1b[2J\x1b]0;title\x07\u202e"
 TASK_NAME = "=HYPERLINK(1);@A<h6>\x1b[2J"
 OWN_TAGS = """HTML HEAD META TITLE STYLE BODY MAIN H1 H2 H3 H4 P DIV SPAN B I SMALL CODE PRE TIME
-TABLE TBODY TR TH TD FIGURE FIGCAPTION svg rect line INPUT LABEL DETAILS SUMMARY"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as driver:
-        yield driver
+UL LI TABLE TBODY TR TH TD FIGURE FIGCAPTION svg rect line INPUT LABEL DETAILS SUMMARY"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +26,7 @@ def hostile(tmp_path_factory):
         ln -s '<h6>' link; mkfifo '<h6>fifo'
         echo 'def f(): raise ValueError(open("nasty").read())' > m.py
         (exec -a "$(cat nasty)" unshare --user); yes é | head -c 9999 | tr -d '\n'"""
-    modes = ["--mode=a=shell", f"--mode=b=cmd:{script}", "--mode=c=oracle"]
+    modes = ["--mode=a=shell", f"--mode=b=cmd:{ONE_CALL}{script}", "--mode=c=oracle"]
     done = run(folder / "tasks", folder / "run", *modes, "--repeat=2", *replay(folder, script, text=NASTY))
     said = done.stdout + done.stderr + proctor("report", folder / "run").stdout
     write(folder / "run", {"\x1b[2J": ""})

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BIN, Proctor, proctor, simple_task
+from harness import BIN, Proctor, descendants, proctor, read_if_there, simple_task, wait_until
 
 IDENTITY = "date +%s; cat /proc/sys/kernel/random/boot_id; od -An -tx1 -N16 /dev/urandom"
 
@@ -48,7 +48,7 @@ def test_a_restored_vm_is_renewed_and_keeps_nothing_of_the_last():
     assert [(int(lines[0]) >= started - 2, lines[2]) for lines in renewed] == [(True, "0")] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.vm
 def test_without_the_renewal_random_bytes_repeat():
     """Not every time, since the kernel also reseeds by the clock."""
     line = "od -An -tx1 -N16 /dev/urandom"
@@ -78,8 +78,10 @@ def own_cache(tmp_path):
     shutil.rmtree(cache)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["memory", "devices", "overlay.qcow2"])
+@pytest.mark.vm
+@pytest.mark.parametrize(
+    "name", ["memory", *(pytest.param(name, marks=pytest.mark.slow) for name in ("devices", "overlay.qcow2"))]
+)
 def test_damaged_state_is_made_again(own_cache, name):
     state, run = own_cache
     assert "booting" not in run()
@@ -90,12 +92,35 @@ def test_damaged_state_is_made_again(own_cache, name):
     assert "booting" not in run()
 
 
+def path_with_qemu(tmp_path, first_line):
+    """A PATH whose QEMU runs that line of bash, and then the real one."""
+    wrapper = tmp_path / "bin/qemu-system-x86_64"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/bash\n{first_line}\nexec {shutil.which(wrapper.name)} "$@"\n')
+    wrapper.chmod(0o755)
+    return f"{wrapper.parent}:{os.environ['PATH']}"
+
+
+@pytest.mark.slow
+def test_a_failed_restore_replaces_the_state_only_if_no_trial_runs_from_it(own_cache, tmp_path):
+    state, run = own_cache
+    path, before = path_with_qemu(tmp_path, "[[ $* = *-incoming* ]] && exit 1"), state.stat().st_ino
+    command = [BIN / "proctor", "run", tmp_path / "t", "--agent-cmd=sleep 500", "--out", tmp_path / "other"]
+    with subprocess.Popen(command, env=os.environ | {"PROCTOR_CACHE": str(state.parent)}) as other:
+        try:
+            wait_until(
+                lambda: any("-incoming" in read_if_there(f"/proc/{pid}/cmdline") for pid in descendants(other.pid))
+            )
+            assert "leaves the saved state" in run(PATH=path)
+            assert (state.stat().st_ino, other.poll()) == (before, None)
+        finally:
+            other.terminate()
+    assert "dropping the saved state" in run(PATH=path)
+    assert state.stat().st_ino != before
+
+
 @pytest.mark.slow
 def test_another_qemu_gets_another_state(own_cache, tmp_path):
     state, run = own_cache
-    (tmp_path / "bin").mkdir()
-    newer = tmp_path / "bin/qemu-system-x86_64"
-    newer.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo QEMU 99\nexec {shutil.which(newer.name)} "$@"\n')
-    newer.chmod(0o755)
-    assert "booting" in run(PATH=f"{newer.parent}:{os.environ['PATH']}")
+    assert "booting" in run(PATH=path_with_qemu(tmp_path, '[ "$1" = --version ] && exec echo QEMU 99'))
     assert len(list(state.parent.glob("state-*"))) == 2

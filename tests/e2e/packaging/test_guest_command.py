@@ -216,11 +216,11 @@ def test_a_job_ends_with_its_command_and_leaves_no_daemon(guest):
     assert guest.finish("b")["exit_status"] == 127
 
 
-def test_a_job_whose_keeper_died_is_lost_and_not_run_again(guest):
+def test_a_job_whose_monitor_died_is_lost_and_not_run_again(guest):
     line = "echo $PPID $$; exec sleep 600"
     first = guest.shell(line, wait_sec=60)
-    keeper, command = map(int, output(first).split())
-    os.kill(keeper, signal.SIGKILL)
+    monitor, command = map(int, output(first).split())
+    os.kill(monitor, signal.SIGKILL)
     wait_until(lambda: not is_alive(command), 60)
     guest.finish()
     again = guest.shell(line)

@@ -55,7 +55,7 @@ def test_anyone_can_use_the_installation_and_only_its_owner_change_it(prefix):
 
 
 def test_no_installed_program_looks_into_the_checkout(prefix):
-    programs = [*(prefix / "bin").iterdir(), *(prefix / "libexec/proctor").glob("proctor-*")]
+    programs = [*(prefix / "bin").iterdir(), *(prefix / "libexec/proctor").glob("proctor*")]
     assert not re.search("RPATH|RUNPATH", run("readelf", "--dynamic", *programs))
 
 

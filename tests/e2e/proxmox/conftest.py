@@ -7,7 +7,7 @@ from harness import simple_task
 from pve import Pve
 from standin.guests import LightGuest, QemuGuest
 
-sys.path.append(str(Path(__file__).parents[1] / "relay"))  # For the stand-in provider.
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("containers", "libraries", "relay")]
 
 
 @pytest.fixture

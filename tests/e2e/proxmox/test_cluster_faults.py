@@ -89,6 +89,27 @@ def test_the_winner_of_an_id_keeps_it(pve, task, when, pool):
     assert "no free VM id" in pve.trials.run(task, SOLVE, status=3)["error"]
 
 
+@pytest.mark.parametrize("fault", [None, "reply lost"])
+def test_a_disk_that_outlives_its_vm_is_named_until_its_record_is_deleted(pve, task, fault):
+    pve.cluster.busy_disks = True
+    pve.on_first("DELETE qemu", fault)
+    done = pve.proctor("run", task, "--agent=oracle", "--backend=proxmox", "--out", pve.folder / "run")
+    volume = pve.cluster.started[0][1]["scsi0"].split(",")[0]
+    assert (f"pvesm free '{volume}'" in done.stderr, pve.records) == (True, ["disk", "template"])
+    for flags in ([], ["--dry-run"], []):
+        assert pve.cleanup(*flags, status=3) == {f"disk {volume} on pve1": "failed"}
+    os.unlink(pve.proctor("cleanup", status=3).stdout.split()[-1])
+    assert (pve.cleanup(), pve.is_tidy()) == ({}, True)
+
+
+def test_cleanup_names_a_disk_that_it_could_not_free(pve, task):
+    vmid = pve.kill_a_trial(task)
+    volume = pve.clones[vmid].config["scsi0"].split(",")[0]
+    pve.cluster.busy_disks = True
+    assert pve.cleanup(status=3) == {f"VM {vmid} on pve1": "removed", f"disk {volume} on pve1": "failed"}
+    assert pve.records == ["disk", "template"]
+
+
 def test_locks_are_waited_for_and_other_failures_are_not(pve, task):
     pve.template.lock.acquire()
 
@@ -197,7 +218,7 @@ def test_a_guest_that_floods_its_mailbox_is_an_error(pve, task, size, error):
     assert error in json.loads(run.communicate(timeout=60)[0])["error"]
 
 
-def test_ctrl_c_destroys_a_running_clone_and_its_medium(pve, task):
+def test_ctrl_c_destroys_a_running_clone_and_its_data_iso(pve, task):
     run = pve.spawn_trial(write(task, LARGE), "sleep 600")
     pve.await_agent()
     assert pve.records == ["iso", "template", "vm"]
@@ -228,21 +249,21 @@ def test_a_clone_that_is_half_made_is_not_missed(pve, task, how):
 
 def test_cleanup_removes_only_what_a_dead_run_recorded(pve, task, disk):
     dead = pve.kill_a_trial(write(task, LARGE))
-    [(_, medium)] = pve.cluster.volumes
+    [(_, data_iso)] = pve.cluster.volumes
     name = pve.clones[dead].config["name"]
     look_alikes = {vmid: Vm("pve1", dict(pve.clones[dead].config), "proctor") for vmid in (100, 101)}
     look_alikes[100].config["name"] = name[:-1] + "x"
     pve.cluster.vms |= look_alikes
-    pve.cluster.volumes |= {("pve1", medium[:-5] + "x.iso"): disk, ("pve2", medium): disk}
+    pve.cluster.volumes |= {("pve1", data_iso[:-5] + "x.iso"): disk, ("pve2", data_iso): disk}
     living = pve.spawn_trial(task, "sleep 600")
     pve.await_agent(known={dead})
     vms, volumes = set(pve.cluster.vms), set(pve.cluster.volumes)
 
-    orphans = [f"VM {dead} on pve1", f"{medium} on pve1"]
+    orphans = [f"VM {dead} on pve1", f"{data_iso} on pve1"]
     assert pve.cleanup("--dry-run") == dict.fromkeys(orphans, "would remove")
     assert (set(pve.cluster.vms), set(pve.cluster.volumes)) == (vms, volumes)
     assert pve.cleanup() == dict.fromkeys(orphans, "removed")
-    assert (set(pve.cluster.vms), set(pve.cluster.volumes)) == (vms - {dead}, volumes - {("pve1", medium)})
+    assert (set(pve.cluster.vms), set(pve.cluster.volumes)) == (vms - {dead}, volumes - {("pve1", data_iso)})
     assert (pve.cleanup(), living.poll()) == ({}, None)
 
     living.kill()

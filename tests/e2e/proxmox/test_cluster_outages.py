@@ -13,18 +13,17 @@ for turn in range(2):
     body = json.dumps({{"messages": [{{"role": "user", "content": "hi"}}], "max_tokens": 100}}).encode()
     headers = {{"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}}
     request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
-    urllib.request.urlopen(request, timeout={patience}).read()
+    urllib.request.urlopen(request, timeout={timeout}).read()
 END
 true"""
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("outages", "patience", "limit", "status"),
+    ("outages", "timeout", "limit", "status"),
     [([18, 0], 600, 600, "graded"), ([18, 0], 5, 600, "error"), ([9, 9], 600, 14, "error")],
     ids=["patient", "gives-up", "several-short"],
 )
-def test_an_agent_that_suffers_from_an_outage_gets_no_score(pve, tmp_path, outages, patience, limit, status):
+def test_an_agent_that_suffers_from_an_outage_gets_no_score(pve, tmp_path, outages, timeout, limit, status):
     def answer(_request):
         pve.server.down_until = time.monotonic() + outages[len(provider.requests) - 1]
         return Said(text="hello")
@@ -33,7 +32,7 @@ def test_an_agent_that_suffers_from_an_outage_gets_no_score(pve, tmp_path, outag
     with Provider() as provider:
         provider.answer = answer
         flags = model_flags(tmp_path, provider)
-        result = pve.trials.run(task, AGENT.format(patience=patience), *flags, status=3 * (status == "error"))
+        result = pve.trials.run(task, AGENT.format(timeout=timeout), *flags, status=3 * (status == "error"))
     assert (result["status"], "out of reach" in result.line.get("error", "")) == (status, status == "error")
 
 

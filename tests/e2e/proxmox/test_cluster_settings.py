@@ -57,6 +57,7 @@ def test_bad_settings_are_refused_with_their_line(bare):
         ("url", bare.server.url.replace("//", "//root:x@"), "no user or path"),
         ("fingerprint", "AB:CD", "32 pairs"),
         ("nodes", [], "at least one"),
+        ("cpu", "host,flags=+aes", "not a name"),
         ("nodes", ["pve1", "pve1"], "twice"),
         ("nodes", ["../access"], "not a name"),
         ("storage", "a,import-from=b", "not a name"),

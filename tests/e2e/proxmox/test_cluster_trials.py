@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 from harness import CALL_CHECK, ROOT, jsonl, proctor, simple_task, write
 from pve import DOC, ROLE_FOR_8, SET_UP, SOLVE
+from registries import task_with_a_wheel
 from standin.cluster import Vm
 
 
@@ -45,6 +46,25 @@ def test_a_full_clone_has_a_disk_of_its_own(pve, task):
     assert (base, "base-" in config["scsi0"], pve.is_tidy()) == (None, False, True)
 
 
+@pytest.mark.parametrize(
+    ("of_template", "settings", "of_clone"),
+    [
+        (None, {}, "x86-64-v3"),
+        ("x86-64-v2-AES", {}, "x86-64-v3"),  # As earlier releases made it.
+        ("host,flags=+aes", {}, "host,flags=+aes"),
+        (None, {"cpu": "x86-64-v2-AES"}, "x86-64-v2-AES"),
+    ],
+)
+def test_a_clone_has_avx2_unless_the_user_chose_a_cpu(pve, task, of_template, settings, of_clone):
+    if of_template:
+        pve.template.config["cpu"] = of_template
+        pve.repin()
+    pve.configure(**settings)
+    pins = pve.pins_file.read_text()
+    assert pve.trials.run(task, SOLVE)["score"] == 1
+    assert ([config["cpu"] for _, config, _ in pve.cluster.started], pve.pins_file.read_text()) == ([of_clone], pins)
+
+
 def test_proxmox_8_works_with_its_own_role(bare, disk):
     bare.cluster.version = "8.4.1"
     assert bare.doctor(status=1) == {"privileges": "the token lacks VM.Monitor on /pool/proctor"}
@@ -74,7 +94,7 @@ def test_trials_go_round_the_nodes_and_skip_one_that_is_down(bare, disk, task):
     assert bare.is_tidy()
 
 
-def test_a_medium_is_uploaded_once_to_each_node_and_then_deleted(bare, disk, task, tmp_path):
+def test_a_data_iso_is_uploaded_once_to_each_node_and_then_deleted(bare, disk, task, tmp_path):
     bare.configure(nodes=["pve1", "pve2"])
     bare.upload(disk)
     data = random.Random(1).randbytes(1 << 20)
@@ -87,8 +107,17 @@ def test_a_medium_is_uploaded_once_to_each_node_and_then_deleted(bare, disk, tas
     results = bare.trials.many("run", task, "--agent-cmd", line, "--agent-dir", agent, "--repeat=4", "--jobs=4")
     assert {(result["score"], result.printed[:64]) for result in results} == {(1, hashlib.sha256(data).hexdigest())}
     assert bare.server.heard.count(("POST upload", None)) == 2
-    [medium] = set(media)
-    assert (data in medium, b"hidden-4f9d" in medium, bare.is_tidy()) == (True, False, True)
+    [data_iso] = set(media)
+    assert (data in data_iso, b"hidden-4f9d" in data_iso, bare.is_tidy()) == (True, False, True)
+
+
+def test_libraries_and_each_modes_folder_come_on_the_data_iso(pve, tmp_path, monkeypatch):
+    flags = []
+    for label in "ab":
+        flags += [f"--mode={label}=cmd:python3 -m carried && cat /agent/name"]
+        flags += [f"--mode-agent-dir={label}={write(tmp_path / label, {'name': label})}"]
+    results = pve.trials.many("run", task_with_a_wheel(tmp_path, monkeypatch), *flags)
+    assert [(result["score"], result.printed) for result in results] == [(1, "a"), (1, "b")]
 
 
 def test_uploading_again_makes_only_the_templates_that_are_missing(pve, disk, tmp_path):
@@ -229,3 +258,12 @@ def test_random_bytes_and_any_name_cross_both_ways(pve, tmp_path, mebibytes):
     line = f"python3 -c 'import random, sys; sys.stdout.buffer.write(random.Random(5).randbytes({mebibytes} << 20))'"
     assert pve.trials.run(simple_task(tmp_path / "task", files=files), f"{line} > '{NAME}'")["score"] == 1
     assert pve.server.heard.count(("POST file-write", None)) > (mebibytes << 20) / 45_000
+
+
+def test_a_clone_is_told_of_a_writable_bind(pve, task, tmp_path, open_folder):
+    shared = open_folder / "caf\u00e9"
+    shared.mkdir()
+    shared.chmod(0o777)
+    bind = {"type": "bind", "path": "/open", "source": str(shared), "writable": True}
+    write(tmp_path, {"open.json": json.dumps({"extends": "agent", "mounts": [bind]})})
+    assert pve.trials.run(task, "touch /open/new && echo written", "--policy", tmp_path / "open.json").printed

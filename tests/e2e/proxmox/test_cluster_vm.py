@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+from container_tasks import EXAMPLE, Containers
 from dialects import Said
 from harness import simple_task, wait_until
 from provider import Provider
@@ -90,3 +91,11 @@ def test_clones_boot_on_q35_and_each_has_its_own_machine_id(bare, task):
     results = bare.trials.many("run", task, "--agent=oracle", "--repeat=2", "--jobs=1", "--time-scale=10")
     assert [result["score"] for result in results] == [1, 1]
     assert [len(machine_id) for machine_id in set(machine_ids)] == [32, 32]
+
+
+@pytest.mark.slow
+def test_a_tasks_images_come_from_the_data_iso(bare, tmp_path):
+    Containers(tmp_path, "local").prepare(EXAMPLE)
+    bare.upload()
+    [result] = bare.trials.many("run", EXAMPLE, "--agent=oracle", "--time-scale=10")
+    assert (result["score"], result["verifier"], bare.is_tidy()) == (1, "network", True)

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 SIGNATURE = "c2lnbmVk"  # Each provider wants some such thing sent back with the model's earlier turns.
 
 
+def halved(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
 @dataclass
 class Said:
     """A reply, and what it is billed as. `cached` is a part of `input`, and `reasoning` of `output`."""
@@ -18,11 +22,15 @@ class Said:
     output: int = 7
     reasoning: int = 0
     has_usage: bool = True
+    thought: str = ""  # The reasoning that is shown.
+    model: str = "m"  # The name under which it answers.
+    written: int = 0  # A part of `input` that goes into Anthropic's cache, like the next.
+    written_1h: int = 0
     call_id: str = field(default="call_1", repr=False)
 
     @property
     def halves(self):
-        return [self.text[: len(self.text) // 2], self.text[len(self.text) // 2 :]]
+        return halved(self.text)
 
     @property
     def arguments(self):
@@ -69,19 +77,21 @@ class Chat:
 
     def whole(self, said):
         message = {"role": "assistant", "content": said.text, "refusal": None, "annotations": []}
+        message |= {"reasoning": said.thought} if said.thought else {}
         if said.tool:
             function = {"name": said.tool[0], "arguments": said.arguments}
             message["tool_calls"] = [named("function", id=said.call_id, function=function)]
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if said.tool else "stop"}
-        reply = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+        reply = {"id": "c", "object": "chat.completion", "created": 1, "model": said.model, "choices": [choice]}
         return reply | ({"usage": self.usage(said)} if said.has_usage else {})
 
     def events(self, said, body):
-        head = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+        head = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": said.model}
 
         def chunk(delta, end=None):
             return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": end}], "usage": None}
 
+        yield from (chunk({"reasoning": half}) for half in halved(said.thought) if half)
         yield from (chunk({"role": "assistant", "content": half}) for half in said.halves)
         if said.tool:
             start = named("function", index=0, id=said.call_id, function={"name": said.tool[0], "arguments": ""})
@@ -118,9 +128,11 @@ class Responses:
     def whole(self, said):
         part = named("output_text", text=said.text, annotations=[])
         output = [named("message", id="msg_1", role="assistant", status="completed", content=[part])]
+        if said.tool or said.thought:
+            summary = [named("summary_text", text=said.thought)] if said.thought else []
+            output.append(named("reasoning", id="rs_1", summary=summary, encrypted_content=SIGNATURE))
         if said.tool:
             call = {"call_id": said.call_id, "name": said.tool[0], "arguments": said.arguments}
-            output.append(named("reasoning", id="rs_1", summary=[], encrypted_content=SIGNATURE))
             output.append(named("function_call", id="fc_1", status="completed", **call))
         usage = {
             "input_tokens": said.input,
@@ -129,8 +141,8 @@ class Responses:
             "input_tokens_details": {"cached_tokens": said.cached},
             "output_tokens_details": {"reasoning_tokens": said.reasoning},
         }
-        reply = {"id": "resp_1", "object": "response", "model": "m", "status": "completed", "output": output}
-        return reply | {"usage": usage if said.has_usage else None}
+        reply = {"id": "resp_1", "object": "response", "model": said.model, "status": "completed", "output": output}
+        return reply | {"created_at": 1, "usage": usage if said.has_usage else None}
 
     def events(self, said, _body):
         whole = self.whole(said)
@@ -142,6 +154,12 @@ class Responses:
             if is_text:
                 yield named("response.content_part.added", part=item["content"][0] | {"text": ""}, **at)
                 yield from (named("response.output_text.delta", delta=half, **at) for half in said.halves)
+            for part in item.get("summary", []):
+                at["summary_index"] = 0
+                yield named("response.reasoning_summary_part.added", part=part | {"text": ""}, **at)
+                yield from (
+                    named("response.reasoning_summary_text.delta", delta=half, **at) for half in halved(part["text"])
+                )
             yield named("response.output_item.done", item=item, **at)
         yield named("response.completed", response=whole)
 
@@ -171,16 +189,18 @@ class Messages:
 
     def whole(self, said):
         content = [named("text", text=said.text, citations=None)]
+        if said.tool or said.thought:
+            content.insert(0, named("thinking", thinking=said.thought or "Hm.", signature=SIGNATURE))
         if said.tool:
-            content.insert(0, named("thinking", thinking="Hm.", signature=SIGNATURE))
             content.append(named("tool_use", id=said.call_id, name=said.tool[0], input=said.tool[1]))
         usage = {
-            "input_tokens": said.input - said.cached,
+            "input_tokens": said.input - said.cached - said.written - said.written_1h,
             "cache_read_input_tokens": said.cached,
-            "cache_creation_input_tokens": 0,
+            "cache_creation_input_tokens": said.written + said.written_1h,
+            "cache_creation": {"ephemeral_5m_input_tokens": said.written, "ephemeral_1h_input_tokens": said.written_1h},
             "output_tokens": said.output,
         }
-        reply = named("message", id="msg_1", role="assistant", model="m", content=content)
+        reply = named("message", id="msg_1", role="assistant", model=said.model, content=content)
         reply["stop_reason"] = "tool_use" if said.tool else "end_turn"
         return reply | ({"usage": usage} if said.has_usage else {})
 
@@ -193,6 +213,12 @@ class Messages:
             empty, deltas = {}, []
             if block["type"] == "text":
                 empty, deltas = {"text": ""}, [named("text_delta", text=half) for half in said.halves]
+            elif block["type"] == "thinking":
+                empty, deltas = (
+                    {"thinking": ""},
+                    [named("thinking_delta", thinking=half) for half in halved(block["thinking"])],
+                )
+                deltas.append(named("signature_delta", signature=SIGNATURE))
             elif block["type"] == "tool_use":
                 empty, deltas = {"input": {}}, [named("input_json_delta", partial_json=said.arguments)]
             yield named("content_block_start", index=index, content_block=block | empty)
@@ -223,7 +249,8 @@ class Gemini:
         return found
 
     def _reply(self, said, text, last):
-        parts = [{"text": text}]
+        parts = [{"text": said.thought, "thought": True}] if said.thought and last else []
+        parts.append({"text": text})
         if said.tool and last:
             parts.append({"functionCall": {"name": said.tool[0], "args": said.tool[1]}, "thoughtSignature": SIGNATURE})
         output, reasoning = (said.output, said.reasoning) if last else (1, 0)
@@ -235,7 +262,9 @@ class Gemini:
             "totalTokenCount": said.input + output,
         }
         candidate = {"content": {"role": "model", "parts": parts}} | ({"finishReason": "STOP"} if last else {})
-        return {"candidates": [candidate]} | ({"usageMetadata": usage} if said.has_usage else {})
+        return {"candidates": [candidate], "modelVersion": said.model} | (
+            {"usageMetadata": usage} if said.has_usage else {}
+        )
 
     def whole(self, said):
         return self._reply(said, said.text, last=True)

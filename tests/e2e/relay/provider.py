@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import re
 import socket
 import threading
 from dataclasses import dataclass, field, replace
@@ -57,6 +58,7 @@ class Provider(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.key = KEY
         self.answer = lambda _request: Said()
         self.between_events = lambda: None
         self.requests = []
@@ -80,11 +82,11 @@ class Provider(ThreadingHTTPServer):
         if dialect is None:
             return Raw(404)
         given = request.headers.get(KEY_HEADERS[dialect.provider], "").removeprefix("Bearer ")
-        if given != KEY:
+        if given != self.key:
             return Raw(401, json.dumps({"error": {"message": f"Incorrect API key provided: {given[:12]}***"}}))
         if dialect.provider == "anthropic" and "anthropic-version" not in request.headers:
             return Raw(400)
-        if request.path == dialect.count_path:
+        if request.path.endswith(("/input_tokens", "/count_tokens", ":countTokens")):
             return Raw(200, json.dumps({"totalTokens" if dialect is GEMINI else "input_tokens": 42}))
         try:
             request.cap = dialect.cap(request.body) or MODELS_MOST
@@ -114,10 +116,11 @@ class Handler(BaseHTTPRequestHandler):
         if len(raw) < int(self.headers["content-length"]):
             raise ConnectionResetError
         paths = {path: dialect for dialect in DIALECTS for path in (dialect.path, dialect.count_path)}
-        dialect = (paths | {GEMINI.stream_path: GEMINI}).get(self.path)
+        route = re.sub("/models/[^/:]+:", "/models/m:", self.path)  # It has every model.
+        dialect = (paths | {GEMINI.stream_path: GEMINI}).get(route)
         body = json.loads(raw)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(dialect, self.path, headers, raw, body, body.get("stream", self.path == GEMINI.stream_path))
+        request = Request(dialect, self.path, headers, raw, body, body.get("stream", route == GEMINI.stream_path))
         self.server.requests.append(request)
         answer = self.server.decide(request)
         if isinstance(answer, Raw):

@@ -100,10 +100,10 @@ class Trial:
         self.relay, self.id, self.token = relay, secrets.token_hex(16), secrets.token_hex(24)
         self.headers = {"authorization": f"Bearer {self.token}"}
 
-    def open(self, run=None, run_caps=None, seconds=600, **caps):
+    def open(self, run=None, run_caps=None, seconds=600, terms=None, **caps):
         grant = {"run": run or secrets.token_hex(16), "run_caps": PLENTY | (run_caps or {}), "caps": PLENTY | caps}
         grant |= {"trial": self.id, "token_sha256": hashlib.sha256(self.token.encode()).hexdigest()}
-        return self.relay.control("open", grant | {"seconds": seconds})
+        return self.relay.control("open", grant | {"seconds": seconds} | (terms or {}))
 
     def post(self, path, body, headers=None, **options):
         return self.relay.post(path, body, self.headers | (headers or {}), **options)

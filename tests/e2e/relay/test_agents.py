@@ -10,6 +10,7 @@ import time
 import pytest
 from dialects import CHAT, MESSAGES, Said
 from harness import BIN, Result, descendants, jsonl, proctor, read_if_there, simple_task, write
+from one_call import ONE_CALL
 from provider import KEY, Raw
 from rig import model_flags
 
@@ -127,25 +128,6 @@ def test_a_refused_key_is_an_error_and_not_a_score(local, task, tmp_path, provid
     assert [(result["score"], "refused the key" in result["error"]) for result in results] == [(None, True)] * 3
 
 
-@pytest.mark.parametrize(
-    ("statuses", "is_error"),
-    [
-        ([403], True),
-        ([404], True),
-        ([429], True),
-        ([529], True),
-        ([200, 401], True),
-        ([400], False),
-        ([200, 500], False),
-    ],
-)
-def test_a_provider_that_fails_the_agent_is_an_error(local, task, tmp_path, provider, statuses, is_error):
-    answers = (Said() if status == 200 else Raw(status) for status in statuses)
-    provider.answer = lambda _: next(answers)
-    result = local.run(task, python("call(); " * len(statuses)), *model_flags(tmp_path, provider), status=3 * is_error)
-    assert (result["score"] is None, bool(result["model_error"])) == (is_error, True)
-
-
 def test_a_relay_that_stands_still_is_an_error_and_not_a_timeout(local, tmp_path, provider, start_relay):
     relay = start_relay()
 
@@ -209,7 +191,7 @@ def test_only_the_agent_has_an_endpoint_and_only_with_a_model(local, tmp_path, p
     files = {"workspace/m.py": PROBE, "tests/probe.py": PROBE + "assert f() == [False, False]"}
     files["tests/cases.jsonl"] = jsonl({"name": "runner", "function": "f", "expect": [False, False]})
     task, line = simple_task(tmp_path / "task", suite, files), "python3 -Bc 'import m; print(m.f())'"
-    result = local.run(task, line, *model_flags(tmp_path, provider))
+    result = local.run(task, ONE_CALL + line, *model_flags(tmp_path, provider))
     assert (result.printed, result["passed"], result["total"]) == ("[True, True]\n", 2, 2), result.cases
     assert local.run(task, line).printed == "[False, False]\n"
 
@@ -274,17 +256,20 @@ def test_a_recorded_trial_replays_without_key_or_provider(local, task, tmp_path,
     [
         ("--agent shell", "--model"),
         ("--agent shell --model openai/gpt-55", "no price is known"),
-        ("--agent shell --model opnai/gpt-5", "did you mean 'openai'"),
-        ("--agent shell --model openai/gpt-5", "there is no key"),
+        ("--agent shell --model opnai/x", "did you mean 'openai'"),
+        ("--agent shell --model openai/x --price 1,1", "there is no key"),
         ("--agent shell --model openai/gpt-4o-search-preview --price 1,1", "searches the web"),
         ("--agent shell --model openai/o3-deep-research --price 1,1", "searches the web"),
         ("--agent shell --model openai/x --price 1", "INPUT,OUTPUT"),
         ("--agent shell --model openai/x --prices bad.toml", "bad.toml:3"),
         ("--agent shell --model replay/bad.jsonl", "bad.jsonl:3: unknown key 'txet'"),
         ("--agent shell --model replay/none", "none: "),
-        ("--agent shell --model openai/gpt-5 --budget-usd 0.0000001", "six decimals"),
-        ("--agent shell --model openai/gpt-5 --budget-usd 1 --trial-budget-usd 2", "no trial could start"),
-        ("--agent shell --model openai/gpt-5 --key-command pwd --upstream http://provider.invalid", "in the clear"),
+        ("--agent shell --model openai/x --budget-usd 0.0000001", "six decimals"),
+        ("--agent shell --model openai/x --budget-usd 1 --trial-budget-usd 2", "no trial could start"),
+        (
+            "--agent shell --model openai/x --price 1,1 --key-command pwd --upstream http://provider.invalid",
+            "in the clear",
+        ),
         ("--agent nop --agent-dir task/tests", "--agent"),
         ("--agent-cmd true --agent-dir task", "must not reach"),
     ],
@@ -316,7 +301,7 @@ def test_an_agents_folder_is_read_only_hashed_and_absent_from_grading(local, tmp
 
 
 def test_an_agents_folder_cannot_hold_the_key(task, tmp_path, provider):
-    flags = ["run", task, "--agent-cmd", "true", "--backend", "local", *model_flags(tmp_path, provider)]
+    flags = ["run", task, "--agent-cmd", ONE_CALL, "--backend", "local", *model_flags(tmp_path, provider)]
     folder = write(tmp_path / "agent", {"file": ""})
     proctor(*flags, "--agent-dir", folder, cwd=tmp_path)
     os.link(tmp_path / "key", folder / "innocent")

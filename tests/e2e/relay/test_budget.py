@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+import shutil
 import sqlite3
 import threading
 import time
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 from dialects import CHAT, GEMINI, MESSAGES, Said
-from harness import proctor, wait_until
+from harness import ROOT, proctor, wait_until
 from provider import Cut, Raw
 from rig import Trial, model_flags, target_and_body
 
@@ -241,6 +242,20 @@ def test_a_trial_opens_only_if_its_caps_are_left_in_the_run_and_the_relay(start_
     relay.start()
     assert "the relay's budget has $0.003 left" in Trial(relay).open(micro_usd=3001).error["message"]
     assert Trial(relay).open(micro_usd=3000).status == 200
+
+
+def test_a_ledger_that_an_earlier_release_stored_is_read_and_added_to(start_relay):
+    relay = start_relay()
+    relay.kill()
+    for file in relay.folder.glob("ledger.sqlite*"):
+        file.unlink()
+    shutil.copyfile(ROOT / "tests/formats/1/run/ledger-7a70dc70.sqlite", relay.folder / "ledger.sqlite")
+    relay.start()
+    stored = relay.control("close", {"trial": "b272ae2547b0e222a14041794f2c5a16"}).json
+    assert [record["call"] for record in stored["records"]] == [1, 2]
+    run = "7a70dc705c64a23d766306f77f605eb0"
+    assert relay.trial(run=run, calls=1, input_tokens=10**5, output_tokens=1000, micro_usd=10**6).call().status == 200
+    assert relay.control("tally", {"run": run, "close": True}).json["used"]["calls"] == 3
 
 
 def test_a_ledger_serves_one_relay_and_other_files_are_left_alone(start_relay, provider, tmp_path):

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from dialects import CHAT, DIALECTS, GEMINI, MESSAGES, RESPONSES, named
+from dialects import CHAT, DIALECTS, GEMINI, MESSAGES, RESPONSES, Said, named
 from harness import BIN
 from provider import Provider, Raw
 from rig import Relay, model_flags
@@ -25,7 +25,7 @@ def chat_probes():
     yield from top("hosted-tool", web_search_options={})
     yield from top("state", store=True)
     yield from top("price", n=2, prediction=named("content", content="x"), modalities=["audio"], audio={"voice": "a"})
-    yield from top("price", moderation={"model": "x"}, prompt_cache_options={}, prompt_cache_retention="24h")
+    yield from top("price", moderation={"model": "x"}, prompt_cache_options={"prewarm": True})
     for tier in ("flex", "scale", "priority", "fast"):
         yield from top("price", service_tier=tier)
     for url in (URL, "//example.org/x", " data:image/png;base64,AA", "data://example.org/;base64,AA", PNG + "@a.org"):
@@ -33,7 +33,6 @@ def chat_probes():
     yield part("url", "file_data", named("file", file={"file_data": URL}))
     yield part("state", "file_id", named("file", file={"file_id": "f"}))
     yield part("price", "input_audio", named("input_audio", input_audio={"data": "AA"}))
-    yield part("price", "prompt_cache_breakpoint", named("text", text="x", prompt_cache_breakpoint={}))
     yield "state", "audio", {"messages": [{"role": "assistant", "audio": {"id": "a"}}]}
     yield "hosted-tool", "web_search", {"tools": [named("web_search")]}
     yield "url", "$ref", {"tools": [named("function", function={"name": "f", "parameters": {"a": [{"$ref": URL}]}})]}
@@ -42,6 +41,7 @@ def chat_probes():
 def responses_probes():
     kinds = "web_search web_search_preview web_search_2025_08_26 file_search code_interpreter image_generation"
     tools = [(kind, named(kind)) for kind in [*kinds.split(), "tool_search", "programmatic_tool_calling"]]
+    tools += [("execution", named("tool_search", execution="server"))]
     tools += [("mcp", named("mcp", **{key: URL})) for key in ("server_url", "connector_id", "tunnel_id")]
     tools += [(kind, named("shell", environment=named(kind))) for kind in ("container_auto", "container_reference")]
     tools += [("allowed_callers", named("function", name="f", allowed_callers=["programmatic"]))]
@@ -55,6 +55,8 @@ def responses_probes():
     items = {"tool_search_output": "hosted-tool", "mcp_approval_response": "hosted-tool"}
     for kind, reason in (items | {"compaction_trigger": "price", "item_reference": "state"}).items():
         yield reason, kind, {"input": [named(kind, id="x")]}
+    found = named("tool_search_output", execution="client", tools=[named("web_search")])
+    yield "hosted-tool", "web_search", {"input": [found]}
     yield "state", "content", {"input": [{"id": "msg_1"}]}  # An item_reference need not say its type.
     for empty in ({}, {"encrypted_content": "", "content": []}):
         yield "state", "encrypted_content", {"input": [named("reasoning", id="rs_1", summary=[], **empty)]}
@@ -89,12 +91,13 @@ def messages_probes():
         yield from block("state", "file", named(kind, source=named("file", file_id="f")))
     for kind in ("container_upload", "tool_addition"):
         yield from block("hosted-tool", kind, named(kind))
-    cached = {"cache_control": named("ephemeral", ttl="1h")}
+    yield from block("hosted-tool", "mcp_tool_reference", named("tool_addition", tool=named("mcp_tool_reference")))
+    cached = {"cache_control": named("ephemeral", ttl="24h")}
     yield from block("price", "cache_control", named("text", text="x", **cached))
     yield "price", "cache_control", {"system": [named("text", text="x", **cached)]}
     yield "price", "cache_control", {"tools": [{"name": "t", **cached}]}
     yield from top("price", **cached, service_tier="priority", speed="fast", inference_geo="us")
-    yield from top("price", context_management={"edits": [named("compact_20260112")]})
+    yield from top("price", context_management={"edits": [named("compact_20260112")]}, compaction={})
     yield from top("price", fallback_credit_token="t", fallbacks=[{"model": "dear"}])
 
 
@@ -107,6 +110,7 @@ def gemini_probes():
         yield reason, name, {"contents": [{"parts": [{name: value}]}]}
         yield reason, name, {"systemInstruction": {"parts": [{name: value}]}}
         yield reason, name, {"contents": [{"parts": [{"functionResponse": {"name": "f", "parts": [{name: value}]}}]}]}
+    yield "price", "mimeType", {"contents": [{"parts": [{"inlineData": {"mimeType": "audio/wav", "data": "AA"}}]}]}
     yield from top("state", cachedContent="cachedContents/c")
     for tier in ("flex", "standard", "priority"):
         yield from top("price", serviceTier=tier)
@@ -138,7 +142,7 @@ def relays(tmp_path_factory):
     for file in (lifted / "share/proctor/relay").glob("*.json"):
         file.write_text('{"request": "data", "count-request": "data"}')
     with Provider() as provider:
-        provider.decide = lambda _: Raw(200, "{}")
+        provider.decide = lambda request: Raw(200, json.dumps(request.dialect.whole(Said(input=1))))
         started = {}
         for dialect in DIALECTS:
             for kind, programs in (("shipped", BIN), ("lifted", lifted / "bin")):
@@ -192,7 +196,7 @@ FUNCTION = {"name": "f", "description": "d", "parameters": named("object", prope
 RESPONSES_TOOLS = [named("function", **FUNCTION, allowed_callers=["direct"]), named("custom", name="c")]
 RESPONSES_TOOLS += [named("namespace", name="n", tools=list(RESPONSES_TOOLS)), named("local_shell")]
 RESPONSES_TOOLS += [named("apply_patch"), named("computer"), named("computer_use_preview", environment="linux")]
-RESPONSES_TOOLS += [named("shell", environment=named("local"))]
+RESPONSES_TOOLS += [named("shell", environment=named("local")), named("tool_search", execution="client")]
 MESSAGES_TOOLS = [{"name": "a", "input_schema": FUNCTION["parameters"]}, named("custom", name="b")]
 MESSAGES_TOOLS += [named(f"{kind}_20250124", name=kind) for kind in ("bash", "text_editor", "computer", "memory")]
 CLIENT_TOOLS = {
@@ -268,6 +272,7 @@ def test_an_inline_image_passes_and_reserves_the_whole_context(relays):
 
 def test_no_header_or_query_of_the_callers_is_passed_on(relays, dialect):
     headers = {"openai-organization": "MARK", "x-goog-user-project": "MARK", "host": "MARK", "user-agent": "MARK"}
+    headers["anthropic-beta"] = "MARK"
     request = forwarded(relays, dialect, dialect.request(), dialect.path + "?beta=true&x=MARK", headers)
     assert (request.path, "MARK" in str(request.headers)) == (dialect.path, False)
 
@@ -290,7 +295,6 @@ def test_other_routes_models_and_protocols_are_refused(relays, dialect):
     assert {trial.post(path, body).status for path in OTHER_ROUTES[dialect].split()} == {404}
     websocket = {"upgrade": "websocket", "connection": "upgrade"}
     assert trial.post(dialect.path, b"", websocket, method="GET").status == 404
-    assert "anthropic-beta" in trial.post(dialect.path, body, {"anthropic-beta": "context-1m"}).error["message"]
     for model in ("gpt-4o-search-preview", "o3-deep-research", "m/../x"):
         assert trial.post(dialect.path, body | {"model": model}).error["type"] == "model"
         if dialect is GEMINI:

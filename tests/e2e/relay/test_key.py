@@ -77,6 +77,18 @@ def test_a_failing_key_command_is_not_quoted(tmp_path, provider):
     assert ("status 7" in error, KEY in error) == (True, False)
 
 
+def test_the_key_command_inherits_no_descriptor_on_a_kernel_without_close_range(tmp_path, provider):
+    old_kernel = ["strace", "-fqqo", tmp_path / "calls", "-e", "close_range", "-e", "inject=close_range:error=ENOSYS"]
+    files = ["--secret-file", tmp_path / "secret", "--ledger", tmp_path / "ledger", "--listen", "127.0.0.1:0"]
+    relay = [BIN / "proctor", "relay", *model_flags(tmp_path, provider, key=False), *files, "--key-command"]
+    with (tmp_path / "stray").open("w") as stray:
+        line = f"test -e /proc/self/fd/{stray.fileno()} && exit 7; exit 8"
+        options = {"pass_fds": [stray.fileno()], "capture_output": True, "text": True}
+        assert subprocess.run(["sh", "-c", line], check=False, **options).returncode == 7
+        assert "status 8" in subprocess.run([*old_kernel, *relay, line], check=False, **options).stderr
+    assert "INJECTED" in (tmp_path / "calls").read_text()
+
+
 def echoes(text):
     escaped = "".join(f"\\u{ord(letter):04x}" for letter in text)
 
@@ -108,7 +120,8 @@ def test_an_echo_of_the_key_goes_no_further(start_relay, provider, dialect, form
         seen = (reply.text + str(reply.headers)).replace("\\/", "/").encode().decode("unicode_escape")
         assert (text[len(text) // 2 :] in seen) == gets_through
         recorded = text in json.dumps(trial.close())
-        assert recorded == (gets_through and form not in ("reasoning", "arguments"))  # No transcript has those.
+        is_kept = {"reasoning": dialect is CHAT, "arguments": False}.get(form, True)  # Of those two, in a transcript.
+        assert recorded == (gets_through and is_kept)
     for file in [*relay.folder.glob("ledger*"), relay.log]:
         assert KEY.encode() not in file.read_bytes()
 

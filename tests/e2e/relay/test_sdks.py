@@ -87,7 +87,6 @@ def found_in_files(paths, needles):
 
 
 @pytest.mark.vm
-@pytest.mark.slow
 def test_an_sdk_works_from_the_vm_and_the_key_is_nowhere_in_it(tmp_path, provider):
     """Each search also looks for something that must be there."""
     echoed, on_disk = "said-beside-the-key", "Makes a plain, a streamed, a tool and a counting call"

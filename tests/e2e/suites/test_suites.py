@@ -43,6 +43,12 @@ def test_a_failed_case_shows_expected_actual_and_the_submissions_traceback(libra
     assert re.search(r'assert cart\["jam"\].*"/workspace/shop/model.py", line \d+, in __getitem__', log, re.DOTALL)
 
 
+def test_the_tests_can_have_a_helper_named_reporter(local, tmp_path):
+    task = pytest_task(tmp_path, "import m, reporter\ndef test_it(): assert m.N == reporter.N\n")
+    write(task, {"tests/reporter.py": "N = 1\n"})
+    assert local.grade(task, {"m.py": "N = 1\n"})["score"] == 1
+
+
 def test_what_a_failure_shows_is_bounded(local, tmp_path):
     tests = "import m\ndef test_long(): assert m.long() == 'y' * 10**6\ndef test_deep(): m.deep()\n"
     module = "def long(): return 'x' * 10**6\ndef deep(n=900): return deep(n - 1) if n else int('x' * 10**6)\n"
@@ -107,7 +113,7 @@ def test_the_solution_is_run_once_for_all_repeats_and_never_meets_the_agent(loca
 
 
 THINGS = """
-import collections, pathlib
+import datetime
 class Base:
     def __eq__(self, other): return other == 1
     def __lt__(self, other): return True
@@ -116,26 +122,25 @@ class Lazy:
 def f(*args): return 1
 def peek(thing): return thing._secret
 def use(thing): return thing.getvalue()
-def counts(): return collections.Counter("a")
-def sum(values): return 7
+class Day(datetime.date):
+    def is_holiday(self): return True
 def read(path): return open(path).read()
 def is_base(thing): return isinstance(thing, Base)
 """
 CONSTRUCTS = {
     "subclassing Base": "class Mine(m.Base): pass",
     "ordering an object against a plain value": "assert m.Base() < 1",
-    "an object (Base) never equals a plain value (int)": "assert m.Base() == 1",
+    "an object (Base) that equals a plain value": "assert m.Base() == 1 and not m.f()",
     "a descriptor (Lazy)": "class Mine: x = m.Lazy()",
     "the attribute Mine._secret": "class Mine: _secret = 1\n  m.peek(Mine())",
     "the attribute Pattern.getvalue": "import re; m.use(re.compile(''))",
-    "Counter crosses as a plain dict": "m.counts().most_common()",
+    "Day crosses as a plain date": "m.Day(2000, 1, 1).is_holiday()",
     "pickling an object": "import pickle; pickle.dumps(m.Base())",
     "reloading a module": "import importlib; importlib.reload(m)",
     "a file that came with the tests": "m.read(__file__)",
     "setting a descriptor (property)": "m.Base.x = property(id)",
     "`inspect` sees only a stand-in": "import inspect; assert inspect.isfunction(m.f)",
     "a mock's spec": "import unittest.mock as k; assert m.is_base(k.Mock(spec=m.Base))",
-    "does not bind sum": "exec('from m import *; assert sum([]) == 7', {})",
 }
 STATE = {
     "the random seed": "import random; random.seed(1); m.f()",
@@ -172,7 +177,7 @@ def test_a_suite_that_cannot_be_listed_is_the_tasks_problem_and_no_score(local, 
 def test_validate_warns_of_process_state_that_a_test_leans_on(tmp_path):
     done = validate(pytest_task(tmp_path, one_test_each(STATE.values()), THINGS), status=0)
     assert re.findall("warning: .*: (.*) is not shared", done.stderr) == list(STATE)
-    quiet = ["m.f(); import random; random.seed(1)", "monkeypatch.setattr(m, 'sum', id); m.f()"]
+    quiet = ["m.f(); import random; random.seed(1)", "monkeypatch.setattr(m, 'use', id); m.f()"]
     assert "warning" not in validate(pytest_task(tmp_path / "quiet", one_test_each(quiet), THINGS), status=0).stderr
 
 
@@ -180,6 +185,6 @@ def test_a_src_layout_works_and_validate_tells_what_pytest_will_not_see(tmp_path
     task = pytest_task(tmp_path, "import m, pytest\ndef test_a(): assert m.x\ndef test_b(): pytest.skip()\n")
     write(task, {"solution/src/m/__init__.py": "x = 1", "workspace/pytest.ini": "[pytest]"})
     assert re.findall("warning: (.*)", validate(task, status=0).stderr) == [
-        "tests that are skipped on the solution, and so are no cases: 1",
+        "skipped on the solution, and so no case: tests/test_m.py::test_b: Skipped",
         "pytest does not read workspace/pytest.ini; put a copy in tests/",
     ]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("evidence", "relay")]
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("evidence", "libraries", "relay")]
 
 from provider import Provider
 from sweeping import Launcher

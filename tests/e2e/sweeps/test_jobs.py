@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from harness import BIN, descendants, jsonl, proctor, simple_task, wait_until, write
+from one_call import ONE_CALL
 from rig import model_flags
 from run_folders import run, verify
 from sweeping import Model, alive, lines, named, named_tasks, without_place
@@ -87,7 +88,9 @@ def test_a_fatal_error_in_one_job_ends_the_others(launch, tmp_path):
 def test_a_relay_that_one_job_revived_outlasts_that_jobs_work(launch, provider, tmp_path):
     for name in "abc":
         simple_task(tmp_path / "tasks" / name)
-    running = launch(tmp_path / "tasks", "--agent-cmd", "sleep 500", "-j3", *model_flags(tmp_path, provider))
+    running = launch(
+        tmp_path / "tasks", "--agent-cmd", f"{ONE_CALL}sleep 500; {ONE_CALL}", "-j3", *model_flags(tmp_path, provider)
+    )
     wait_until(lambda: len(named(descendants(running.pid), "sleep")) == 3, 60)
     [relay] = named(descendants(running.pid), "proctor-relay")
     os.kill(relay, signal.SIGKILL)

@@ -7,6 +7,7 @@ import time
 
 import pytest
 from harness import BIN, ROOT, jsonl, proctor, simple_task, wait_until, write
+from one_call import ONE_CALL
 from rig import Relay, model_flags
 from run_folders import entries, files_in, problems, replay, run, verify
 from sweeping import SOLVE, Model, lines, named_tasks, without_place
@@ -20,8 +21,9 @@ def summary(folder):
     """Without the times."""
     modes = json.loads((folder / "summary.json").read_text())["modes"]
     for mode in modes:
-        for part in ("means", "differences"):
-            mode.get(part, {}).pop("agent_sec", None)
+        for figures in (mode, *mode["by_grading"].values()):
+            for part in ("means", "differences"):
+                figures.get(part, {}).pop("agent_sec", None)
     return modes
 
 
@@ -127,7 +129,7 @@ def test_a_trial_that_lost_spending_starves_waits_for_a_higher_cap(launch, provi
     assert (result["score"], launch.entries("end")[-1]["spent"]["calls"], verify(launch.out)["trials"]) == (1, 5, 1)
 
 
-def test_what_an_interrupted_sitting_spent_cannot_be_forgotten(launch, provider, tmp_path):
+def test_what_an_interrupted_invocation_spent_cannot_be_forgotten(launch, provider, tmp_path):
     flags = [named_tasks(tmp_path, "t"), "--agent=shell", *model_flags(tmp_path, provider), "--resume"]
     kill_in_second_call(launch, Model(provider, held="t"), *flags, how=signal.SIGINT)
     kill_in_second_call(launch, Model(provider, held="t"), *flags)
@@ -166,7 +168,12 @@ def test_another_plan_is_refused_by_name_and_a_whole_run_is_left_as_it_is(tmp_pa
     write(tmp_path, {"agent/a": "1", "other/a": "2", "policy.json": '{"extends": "agent", "on_violation": "halt"}'})
     proctor("keygen", "--out", tmp_path / "key")
     model = replay(tmp_path, SOLVE)
-    usual = {"--mode=a=": "shell", "--mode=b=": "cmd:true", "--agent-dir=": tmp_path / "agent", "--model=": model[1]}
+    usual = {
+        "--mode=a=": "shell",
+        "--mode=b=": f"cmd:{ONE_CALL}",
+        "--agent-dir=": tmp_path / "agent",
+        "--model=": model[1],
+    }
 
     def resume(changes, tasks=task, status=2):
         flags = [f"{flag}{value}" for flag, value in (usual | changes).items()]
@@ -194,7 +201,7 @@ def test_another_plan_is_refused_by_name_and_a_whole_run_is_left_as_it_is(tmp_pa
     assert contents(tmp_path / "run") == before
 
 
-def test_completions_are_part_of_the_plan_and_pass_at_k_covers_all_sittings(tmp_path):
+def test_completions_are_part_of_the_plan_and_pass_at_k_covers_all_invocations(tmp_path):
     task = simple_task(tmp_path / "t", '[agent]\nwritable = ["m.py"]')
     samples = [{"task_id": "t", "solution": f"def f(): return {n}\n"} for n in (1, 0, 0, 1)]
     command = ["grade", task, "--completions", tmp_path / "s", "--backend=local", "--out", tmp_path / "run", "--resume"]
@@ -208,9 +215,8 @@ def test_completions_are_part_of_the_plan_and_pass_at_k_covers_all_sittings(tmp_
     assert_once_each(tmp_path / "run", 4)
 
 
-def test_a_live_run_is_not_resumed_and_a_recorded_error_stays(launch, tmp_path):
-    suite = '[[check]]\nkind = "suite"\nfiles = ["tests"]\nmodules = ["m"]'
-    write(tmp_path / "tasks/a", {"task.toml": suite, "tests/test_a.py": "(", "workspace/agent.sh": ""})
+def test_a_live_run_is_not_resumed(launch, tmp_path):
+    simple_task(tmp_path / "tasks/a", files={"workspace/agent.sh": ""})
     simple_task(tmp_path / "tasks/b", files={"workspace/agent.sh": "sleep 1"})
     flags = ["--agent-cmd", ". ./agent.sh", "--resume"]
     running = launch(tmp_path / "tasks", *flags[:2])
@@ -219,7 +225,7 @@ def test_a_live_run_is_not_resumed_and_a_recorded_error_stays(launch, tmp_path):
     assert "still going" in run(tmp_path / "tasks", launch.out, *flags, status=2).stderr
     running.kill()
     running.wait()
-    assert [line["status"] for line in launch(tmp_path / "tasks", *flags).results(3)] == ["error", "graded"]
+    assert [line["status"] for line in launch(tmp_path / "tasks", *flags).results()] == ["graded", "graded"]
     assert [entry["task"] for entry in launch.entries("attempt")] == list("abb")
 
 

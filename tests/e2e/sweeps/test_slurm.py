@@ -14,6 +14,7 @@ import pytest
 from cluster import Cluster
 from harness import descendants, proctor, simple_task, wait_until, write
 from provider import KEY
+from registries import task_with_a_wheel
 from rig import model_flags
 from run_folders import verify
 from sweeping import Model, alive, named, named_tasks
@@ -116,8 +117,8 @@ def test_only_the_right_secret_gets_in_and_only_once(submit, cluster, launch, tm
     credential = right["credential"]
     address = ("127.0.0.1", int(right["address"].removeprefix("127.0.0.1:")))
 
-    def node(invitation, status):
-        write(tmp_path, {"mine/job.secret": json.dumps(invitation)})
+    def node(secret_file, status):
+        write(tmp_path, {"mine/job.secret": json.dumps(secret_file)})
         said = proctor("node", tmp_path / "mine", "job", "by-hand", "0", status=status).stderr
         assert not list((tmp_path / "mine").iterdir())
         return said
@@ -147,7 +148,7 @@ def test_a_cancelled_array_ends_the_run_which_can_be_resumed_anywhere(submit, cl
     cluster("scancel", next(iter(wait_until(cluster.jobs, 60))).split("_")[0])
     assert ["was cancelled" in line["error"] for line in running.results(3)] == [True] * 3
     assert "giving up" in running.said
-    assert [line["score"] for line in launch(*plan, "--resume").results(3)] == [None, None, None, 1]
+    assert [line["score"] for line in launch(*plan, "--resume").results()] == [1] * 4
     assert verify(launch.out)["trials"] == 4
 
 
@@ -165,11 +166,33 @@ def test_our_jobs_end_with_the_controller_and_no_others(how, submit, cluster, tm
     assert list((tmp_path / "shared").iterdir()) == []
 
 
-def test_validate_gets_a_further_job_for_an_errand(cluster, flags, tmp_path):
+def test_validate_gets_a_further_job_for_a_command_in_a_sandbox(cluster, flags, tmp_path):
     task = simple_task(tmp_path / "t")
     subprocess.run(["git", "init", "-q", task / "workspace"], check=True)
     done = proctor("validate", task, "--backend=local", *flags, env=os.environ | cluster.environment)
     assert (done.stdout.split()[-1], done.stderr.count("submitted Slurm array")) == ("ok", 2)
+
+
+# Slurm enforces MaxSubmitJobs only with an accounting database, so this refuses in its place, and in its words.
+LIMITED_SBATCH = """#!/bin/bash
+[[ $* =~ --array=0-([0-9]+) ]]
+if ((BASH_REMATCH[1] + 1 + $(squeue -rh | wc -l) > 2)); then
+  echo "sbatch: error: AssocMaxSubmitJobLimit" >&2
+  echo "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy" >&2
+  exit 1
+fi
+exec {sbatch} "$@"
+"""
+
+
+def test_a_sweep_keeps_within_the_limit_on_submitted_jobs(submit, cluster, tmp_path):
+    write(tmp_path, {"bin/sbatch": LIMITED_SBATCH.format(sbatch=shutil.which("sbatch"))})
+    (tmp_path / "bin/sbatch").chmod(0o755)
+    cluster("sbatch", "--hold", "--output=/dev/null", "--wrap=true")  # It leaves room for one.
+    path = f"{tmp_path}/bin:{cluster.environment['PATH']}"
+    running = submit(simple_task(tmp_path / "t"), "--agent=oracle", "--repeat=3", "--jobs=2", PATH=path)
+    assert [line["score"] for line in running.results()] == [1] * 3
+    assert (running.said.count(", of 1 job\n"), running.said.count("limit on submitted jobs")) == (3, 1)
 
 
 def test_what_slurm_would_refuse_is_bad_input(submit, launch, tmp_path):
@@ -185,3 +208,18 @@ def test_a_node_runs_a_vm(cluster, flags, tmp_path):
     done = proctor(*command, "--out", tmp_path / "run", env=os.environ | cluster.environment)
     assert (json.loads(done.stdout)["isolation"], json.loads(done.stdout)["score"]) == ("vm", 1)
     verify(tmp_path / "run")
+
+
+def test_a_job_gets_the_libraries_and_its_agents_folder(submit, tmp_path, monkeypatch):
+    task = task_with_a_wheel(tmp_path, monkeypatch)
+    agent = write(tmp_path / "agent", {"run": "python3 -m carried || rm m.py"})
+    line = "--mode=a=cmd:sh /agent/run || rm m.py"
+    assert [result["score"] for result in submit(task, line, f"--mode-agent-dir=a={agent}").results(0)] == [1]
+
+
+def test_a_node_is_told_of_a_writable_bind(submit, tmp_path, open_folder):
+    open_folder.chmod(0o777)
+    bind = {"type": "bind", "path": "/open", "source": str(open_folder), "writable": True}
+    write(tmp_path, {"open.json": json.dumps({"extends": "agent", "mounts": [bind]})})
+    submit(simple_task(tmp_path / "t"), "--agent-cmd=touch /open/new", f"--policy={tmp_path}/open.json").results()
+    assert (open_folder / "new").exists()

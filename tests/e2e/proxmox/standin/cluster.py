@@ -30,6 +30,7 @@ class Task:
     id: str
     user: str
     exit: str = None
+    log: list = field(default_factory=list)
 
 
 class Cluster:
@@ -46,6 +47,7 @@ class Cluster:
         self.before_task = lambda _task: None
         self.while_cloning = lambda _vmid: None
         self.success = "OK"
+        self.busy_disks = False  # Then destroying a VM leaves its disk.
         self.lock = threading.RLock()
         self.serial = itertools.count(1)
         self.workers = []
@@ -89,6 +91,7 @@ class Cluster:
         return vm
 
     def fork(self, token, node, kind, target, work):
+        """`work` may return warnings."""
         upid = f"UPID:{node}:{next(self.serial):08X}:0000AB12:{int(time.time()):08X}:{kind}:{target}:{token.name}:"
         task = self.tasks[upid] = Task(node, kind, str(target), token.name)
 
@@ -97,8 +100,8 @@ class Cluster:
             try:
                 time.sleep(0.01)
                 self.before_task(task)
-                work()
-                outcome = self.success
+                task.log = [f"WARN: {warning}" for warning in work() or []]
+                outcome = f"WARNINGS: {len(task.log)}" if task.log else self.success
             except ApiError as error:
                 outcome = str(error)
             finally:
@@ -146,11 +149,22 @@ def tasks(cluster, token, node, source="archive", typefilter=None, vmid=None, li
     return found[: int(limit)]
 
 
-@route("GET", "/nodes/{node}/tasks/{upid}/status")
-def task_status(cluster, token, node, upid):
+def find_task(cluster, token, node, upid):
     task = cluster.tasks.get(upid)
     if task is None or task.node != node:
         raise bad_parameter("upid", "no such task")
     if task.user != token.name:
         cluster.require(token, f"/nodes/{node}", "Sys.Audit")
+    return task
+
+
+@route("GET", "/nodes/{node}/tasks/{upid}/status")
+def task_status(cluster, token, node, upid):
+    task = find_task(cluster, token, node, upid)
     return {"status": "stopped", "exitstatus": task.exit} if task.exit else {"status": "running"}
+
+
+@route("GET", "/nodes/{node}/tasks/{upid}/log")
+def task_log(cluster, token, node, upid, limit=50):
+    task = find_task(cluster, token, node, upid)
+    return [{"n": number, "t": line} for number, line in enumerate([*task.log, f"TASK {task.exit}"][: int(limit)], 1)]

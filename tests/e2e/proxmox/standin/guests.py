@@ -9,6 +9,8 @@ from pathlib import Path
 from harness import ROOT, wait_until
 
 CPU_MODELS = {"kvm64": "kvm64", "x86-64-v2-AES": "qemu64,+aes,+popcnt,+pni,+sse4.1,+sse4.2,+ssse3"}
+CPU_MODELS["x86-64-v3"] = CPU_MODELS["x86-64-v2-AES"] + ",+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+abm,+movbe,+xsave"
+CPU_MODELS["x86-64-v3"] += ",+xsaveopt"  # Without it the emulator refuses to turn XSAVE on, and Linux hangs.
 QEMU_GA = shutil.which("qemu-ga", path="/usr/sbin:/usr/bin")
 
 
@@ -33,7 +35,7 @@ class Guest:
 class QemuGuest(Guest):
     """The devices that Proxmox gives this configuration, on one emulated CPU. It boots from the disk's own loader."""
 
-    def __init__(self, folder, config, disk, medium):
+    def __init__(self, folder, config, disk, data_iso):
         super().__init__(folder)
         command = f"""qemu-system-x86_64 -nodefaults -display none -accel tcg -smp 1 -m {config["memory"]}
             -machine {config.get("machine", "pc")} -cpu {CPU_MODELS[config.get("cpu", "kvm64")]}
@@ -44,8 +46,8 @@ class QemuGuest(Guest):
             -device {config.get("scsihw", "lsi").replace("single", "pci")},id=scsihw0
             -drive file={disk},if=none,id=scsi0,format=qcow2,cache=unsafe
             -device scsi-hd,bus=scsihw0.0,scsi-id=0,lun=0,drive=scsi0,bootindex=100""".split()
-        if medium:
-            command += ["-drive", f"file={medium},if=none,id=scsi1,format=raw,media=cdrom"]
+        if data_iso:
+            command += ["-drive", f"file={data_iso},if=none,id=scsi1,format=raw,media=cdrom"]
             command += ["-device", "scsi-cd,bus=scsihw0.0,scsi-id=0,lun=1,drive=scsi1"]
         command += ["-device", "virtio-balloon-pci"] if config.get("balloon") != 0 else []
         command += ["-no-reboot"] if config.get("reboot") == 0 else []
@@ -63,8 +65,8 @@ def blocked_commands():
 class LightGuest(Guest):
     """In mount and network namespaces of their own. It starts in milliseconds, and ignores the disk."""
 
-    def __init__(self, folder, _config, _disk, medium):
+    def __init__(self, folder, _config, _disk, data_iso):
         super().__init__(folder)
         private = ["unshare", "--mount", "--net", "--propagation", "private"]
         init = Path(__file__).with_name("light-guest")
-        self.launch([*private, "sh", init, folder, ROOT / "build", QEMU_GA, blocked_commands(), medium or ""])
+        self.launch([*private, "sh", init, folder, ROOT / "build", QEMU_GA, blocked_commands(), data_iso or ""])

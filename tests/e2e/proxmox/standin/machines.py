@@ -167,8 +167,8 @@ def start(cluster, token, node, vmid):
             if vm.running or vm.config.get("template"):
                 raise ApiError(f"VM {vmid} already running" if vm.running else "you can't start a template")
             drive = vm.config.get("scsi1")
-            medium = use_volume(cluster, token, node, drive.split(",")[0]) if drive else None
-            vm.guest = cluster.make_guest(cluster.scratch(), vm.config, vm.disk, medium)
+            data_iso = use_volume(cluster, token, node, drive.split(",")[0]) if drive else None
+            vm.guest = cluster.make_guest(cluster.scratch(), vm.config, vm.disk, data_iso)
             cluster.started.append((node, dict(vm.config), vm.base))
 
     return cluster.fork(token, node, "qmstart", vmid, work)
@@ -197,8 +197,11 @@ def destroy(cluster, token, node, vmid, purge=0):
                 raise ApiError(f"base volume '{vm.config['scsi0']}' is still in use by linked cloned")
             if vm.guest:
                 vm.guest.stop()
+            del cluster.vms[vmid]
+            if cluster.busy_disks:
+                return [f"Could not remove disk '{vm.config['scsi0'].split(',')[0]}', check manually: it is in use"]
             if vm.disk:
                 vm.disk.unlink()
-            del cluster.vms[vmid]
+            return []
 
     return cluster.fork(token, node, "qmdestroy", vmid, work)

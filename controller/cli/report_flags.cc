@@ -1,0 +1,29 @@
+#include "controller/cli/report_flags.h"
+
+#include <CLI/CLI.hpp>
+
+#include "common/text/text.h"
+
+namespace proctor {
+
+void AddPubkeyFlag(CLI::App& command, Options& options) {
+  command.add_option("--pubkey", options.pubkey, "The signer's public key; the default is your own")->type_name("FILE");
+}
+
+void AddReportCommand(CLI::App& app, Options& options) {
+  CLI::App* report = app.add_subcommand("report", "Write runs side by side as one HTML page, and as CSV");
+  report->add_option("RUN", options.runs, "Run folders; the first one's first mode is the baseline")->required();
+  report->add_option("--pubkey", options.pubkey, "A signer's public key, once for each; the default is your own")
+      ->type_name("FILE")
+      ->join();
+  report->add_option("--out", options.out, "The page; the default is RUN.html, or RUN-vs-RUN.html")->type_name("FILE");
+  report->add_option("--csv", options.csv, "The table; the default is beside the page")->type_name("FILE");
+  report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
+}
+
+// CLI11 has joined them with newlines.
+std::vector<std::string> PubkeyFiles(const Options& options) {
+  return options.pubkey.empty() ? std::vector<std::string>() : Split(options.pubkey, '\n');
+}
+
+}  // namespace proctor

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "controller/trials/batch.h"
+
+namespace proctor::containers {
+
+// Runs the agent and the verifier of each of a container task's steps, and fills in `trial`. Throws if it has no score.
+void RunContainerTrial(const Grader& grader, const Backend& backend, const Agent& agent, ModelLease* lease,
+                       Trial& trial);
+
+// The most that all steps may take, before any --time-scale.
+double LongestSec(const Definition& definition);
+
+}  // namespace proctor::containers

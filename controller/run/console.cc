@@ -1,0 +1,65 @@
+#include "controller/run/console.h"
+
+#include <ctime>
+
+#include "common/base/clock.h"
+#include "common/base/error.h"
+#include "common/text/text.h"
+#include "controller/evidence/describe.h"
+
+namespace proctor {
+namespace {
+
+constexpr int kShownEvents = 30;
+constexpr double kSpendEverySec = 5;
+
+}  // namespace
+
+Console::Console(const Task& task, const Trial& trial, std::filesystem::path run, EventStream& stream,
+                 std::string margin)
+    : trial_({{"task", task.name}, {"mode", trial.mode}, {"repeat", trial.repeat}}),
+      run_(std::move(run)),
+      stream_(stream),
+      margin_(std::move(margin)) {}
+
+void Console::Hear(const Json& event) {
+  if (event.at("response") != "recorded" || ++shown_ <= kShownEvents) {
+    fmt::print(stderr, "{}{}: {}\n", margin_, event["response"].get<std::string>(), DescribeEvent(event));
+  } else if (shown_ == kShownEvents + 1) {
+    fmt::print(stderr, "{}further events are recorded, but not shown here\n", margin_);
+  }
+  Json line = event;
+  line.update(trial_);
+  stream_.Write(line);
+}
+
+void Console::Spent(const Amounts& so_far) {
+  if (Now() < next_spend_at_ || (so_far.calls == shown_spend_.calls && so_far.micro_usd == shown_spend_.micro_usd))
+    return;
+  fmt::print(stderr, "{}so far: calls {}, at most {}\n", margin_, so_far.calls, Dollars(so_far.micro_usd));
+  shown_spend_ = so_far;
+  next_spend_at_ = Now() + kSpendEverySec;
+}
+
+void Console::Ask(const Json& event, double seconds) {
+  if (run_.empty()) return;
+  Json question = trial_;
+  question.update({{"event", event}, {"ends_at_unix", static_cast<double>(std::time(nullptr)) + seconds}});
+  const std::string words = Printable(ShellWord(run_) + " " + hold_.emplace(run_, std::move(question)).id());
+  fmt::print(stderr, "{}it ends in {:g} s. To decide: proctor hold resume {}, or proctor hold end {}\n", margin_,
+             seconds, words, words);
+}
+
+std::optional<Operator::Answer> Console::Poll(bool last) {
+  if (!hold_) return Answer::kEnd;
+  const std::optional<Answer> answer = hold_->Poll(last);
+  if (!answer && !last) return answer;
+  hold_.reset();
+  fmt::print(stderr, "{}{}\n", margin_,
+             !answer                     ? "ended: nobody answered"
+             : answer == Answer::kResume ? "resumed"
+                                         : "ended by the operator");
+  return answer;
+}
+
+}  // namespace proctor

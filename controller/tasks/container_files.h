@@ -1,0 +1,29 @@
+#pragma once
+
+#include "controller/tasks/task.h"
+
+// The readers of Harbor and Terminal-Bench folders. They only read, and refuse by name what cannot be honoured.
+namespace proctor::containers {
+
+bool IsHarborTask(const std::filesystem::path& dir, const Node& config);
+// These fill in a task that has its folder, its name and its policies. `values` are those of --env.
+void ReadHarborTask(const Node& config, const Variables& values, Task& task);
+void ReadTerminalBenchTask(const Variables& values, Task& task);
+
+// What Terminal-Bench's variables give as the source of its mounts for logs.
+inline constexpr const char* kHarnessLogs = "/harness-logs";
+
+// Lays a compose file over the task's hosts. `main` is its name for the agent's.
+void ReadCompose(const std::filesystem::path& file, const std::string& main, const Variables& values, Task& task);
+
+// What both readers start and end with.
+inline constexpr int64_t kUsualMemoryMb = 2048;
+void BeginContainerTask(Task& task);
+void FinishContainerTask(Task& task);
+
+// Like Node::AllowKeys(), for a format that has keys which we know and cannot honour.
+void HonourKeys(const Node& table, const Words& honoured);
+// Without a slash at its end.
+std::string ReadContainerPath(const Node& node, const std::string& text);
+
+}  // namespace proctor::containers
