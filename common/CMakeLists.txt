@@ -43,7 +43,7 @@ proctor_link_either(proctor_common PRIVATE "crypto;z" "OpenSSL::Crypto;ZLIB::ZLI
 
 # Apart, so that the supervisor cannot come to depend on them.
 add_library(proctor_values STATIC values/cases.cc values/compare.cc values/encode.cc values/output.cc values/parse.cc
-  values/large_json.cc values/records.cc)
+  values/canary_names.cc values/large_json.cc values/records.cc)
 target_link_libraries(proctor_values PUBLIC proctor_common)
 proctor_link_either(proctor_values PUBLIC "gmpxx;gmp" PkgConfig::GMP)
 

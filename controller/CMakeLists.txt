@@ -5,7 +5,8 @@ find_package(OpenSSL 3 REQUIRED)
 find_path(DTL_HEADERS dtl/dtl.hpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
-proctor_library(proctor_tasks tasks)
+proctor_library(proctor_tasks tasks tasks/swebench)
+target_include_directories(proctor_tasks SYSTEM PRIVATE ${BOOST_HEADERS})
 target_link_libraries(proctor_tasks PUBLIC proctor_host proctor_image proctor_toml proctor_values)
 
 proctor_library(proctor_libraries libraries)
@@ -16,7 +17,8 @@ proctor_library(proctor_trials model trials)
 target_link_libraries(proctor_trials PUBLIC proctor_backends proctor_libraries proctor_relay_client)
 
 # RunTrial() hands it a container task, and `prepare` runs trials.
-proctor_library(proctor_containers containers)
+proctor_library(proctor_containers containers containers/swebench)
+proctor_stage(share/proctor/swebench containers/swebench/apply-patch.sh containers/swebench/take-patch.sh)
 target_link_libraries(proctor_containers PUBLIC proctor_authority proctor_trials)
 target_link_libraries(proctor_trials PUBLIC proctor_containers)
 

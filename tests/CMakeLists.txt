@@ -43,6 +43,9 @@ if(NOT PROCTOR_SANITIZE AND NOT PROCTOR_FUZZ)
 
   add_subdirectory(bench)
 
+  add_executable(read-eval-log swebench/read_eval_log.cc)
+  target_link_libraries(read-eval-log PRIVATE proctor_tasks)
+
   add_executable(run-in-vm vm/run_in_vm.cc)
   target_link_libraries(run-in-vm PRIVATE proctor_backends)
 endif()

@@ -111,6 +111,8 @@ void AddRunCommand(CLI::App& app, Options& options) {
       ->type_name("V");
   AddContainerFlags(run, options);
   run.add_flag("--fetch", options.fetch, "Let package requests that the download store lacks through, and record them");
+  run.add_option("--predictions", options.predictions, "Write the patches for SWE-bench tasks to this file")
+      ->type_name("FILE");
   AddRunModelFlags(run, options.model);
 }
 
@@ -132,19 +134,22 @@ void AddPrepareCommand(CLI::App& app, Options& options) {
 
 void AddGradeCommand(CLI::App& app, Options& options) {
   CLI::App& grade =
-      AddTrialCommand(app, "grade", "Grade a folder of changes, a stored bundle, or completions", options);
+      AddTrialCommand(app, "grade", "Grade a folder of changes, a stored bundle, completions or predictions", options);
   CLI::Option* folder =
       grade.add_option("--submission,--bundle", options.submission, "The folder, or the bundle")->type_name("PATH");
   CLI::Option* file = grade.add_option("--completions", options.completions, "JSON Lines with task_id and completion")
                           ->type_name("FILE")
                           ->excludes(folder)
                           ->excludes("--repeat");
+  grade.add_option("--predictions", options.predictions, "SWE-bench's, with instance_id and model_patch")
+      ->type_name("FILE")
+      ->excludes(folder, file, "--repeat");
   grade.add_option("--pass-at", options.pass_at, "The k of pass@k; the default is 1, 10 and 100")
       ->type_name("K,K")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::Range(size_t{1}, kMaxCompletions))
-      ->needs(file);
+      ->excludes(folder);
   AddRunModelFlags(grade, options.model);  // So that one set of flags does for both. No model is called.
 }
 
@@ -155,10 +160,16 @@ void AddImportCommand(CLI::App& app, Options& options) {
   AddPackagesFlag(AddImportGitCommand(import, options), options, "Debian packages that the tests need");
   CLI::App* humaneval = import.add_subcommand("humaneval", "From HumanEval.jsonl, gzipped or not");
   CLI::App* evalplus = import.add_subcommand("evalplus", "From HumanEval+; its solutions are run in a sandbox");
-  for (CLI::App* command : {humaneval, evalplus}) {
+  CLI::App* swebench = import.add_subcommand("swebench", "From SWE-bench's rows as JSON Lines, gzipped or not");
+  for (CLI::App* command : {humaneval, evalplus, swebench}) {
     command->add_option("FILE", options.dataset, "The dataset")->required();
     command->add_option("--out", options.out, "The folder for the tasks")->type_name("DIR")->required();
   }
+  swebench->add_option("--only", options.only, "The rows' ids; the default is all")
+      ->type_name("ID,ID")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  swebench->add_flag("--json", options.json, "Print JSON in place of text");
   AddMachineFlags(*evalplus, options);
   AddTimeScaleFlag(*evalplus, options);
   CLI::App* seccomp = import.add_subcommand("seccomp", "From an OCI or Docker seccomp profile");
@@ -291,7 +302,7 @@ void RejectUnknownWords(const CLI::App& command) {
 void RejectEmptyValues(const CLI::App& command) {
   for (const CLI::App* chosen : command.get_subcommands()) RejectEmptyValues(*chosen);
   for (const char* name : {"--pubkey", "--tsa", "--tsa-ca", "--signing-key", "--policy", "--runner-policy", "--proxmox",
-                           "--agent-version"}) {
+                           "--agent-version", "--predictions", "--only"}) {
     const CLI::Option* option = command.get_option_no_throw(name);
     if (option != nullptr && std::ranges::count(option->results(), "") != 0) Reject("{} is empty", name);
   }

@@ -14,6 +14,7 @@ int ImageListCommand(const Options& options);
 int ImagePruneCommand(const Options& options);
 int ImportDatasetCommand(Options options, bool evalplus);
 int ImportGitCommand(const Options& options);
+int ImportSweBenchCommand(const Options& options);
 int ImportSeccompCommand(const Options& options);
 int ShellCommand(const Options& options);
 int KeygenCommand(const Options& options);

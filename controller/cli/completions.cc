@@ -1,8 +1,9 @@
-// proctor grade --completions
+// proctor grade --completions, and --predictions
 #include "common/base/error.h"
 #include "common/host/table.h"
 #include "common/text/text.h"
 #include "controller/cli/commands.h"
+#include "controller/datasets/predictions.h"
 #include "controller/evidence/comparison_text.h"
 #include "controller/evidence/run_record.h"
 #include "controller/run/run_loop.h"
@@ -12,26 +13,33 @@ namespace {
 
 // Only the tasks that have completions.
 Plan PlanCompletions(const Options& options) {
+  const bool are_patches = !options.predictions.empty();
+  const char* noun = are_patches ? "prediction" : "completion";
   Plan plan{.tasks = {},
-            .modes = {{"a", {"completion"}}},
+            .modes = {{"a", {noun}}},
             .run = RunFolder(options),
-            .completions = ReadCompletions(options.completions)};
+            .completions = are_patches ? ReadPredictions(options.predictions) : ReadCompletions(options.completions)};
   std::vector<std::string> names;
   for (const std::filesystem::path& dir : FindTasks(options.tasks)) {
     if (plan.completions.contains(names.emplace_back(TaskName(dir)))) plan.tasks.push_back(dir);
+  }
+  if (are_patches && !plan.tasks.empty()) {  // Such a file is often for more rows than were imported.
+    const size_t others =
+        std::erase_if(plan.completions, [&](const auto& item) { return std::ranges::count(names, item.first) == 0; });
+    if (others != 0) fmt::print(stderr, "proctor: the predictions for {} other tasks are left out\n", others);
   }
   for (const auto& [name, list] : plan.completions) {
     if (std::ranges::count(names, name) == 0)
       Reject("{}: none of the tasks is named {}", list[0].place, Printable(name));
     for (const size_t k : options.pass_at) {
       if (k > list.size())
-        Reject("{}: pass@{} needs that many completions of each task, and {} has {}", list[0].place, k, name,
+        Reject("{}: pass@{} needs that many {}s of each task, and {} has {}", list[0].place, k, noun, name,
                list.size());
     }
   }
   if (plan.tasks.size() < names.size())
-    fmt::print(stderr, "proctor: {} of the {} tasks have no completion, and are left out\n",
-               names.size() - plan.tasks.size(), names.size());
+    fmt::print(stderr, "proctor: {} of the {} tasks have no {}, and are left out\n", names.size() - plan.tasks.size(),
+               names.size(), noun);
   return plan;
 }
 

@@ -10,6 +10,7 @@
 #include "controller/cli/commands.h"
 #include "controller/datasets/evalplus.h"
 #include "controller/datasets/humaneval.h"
+#include "controller/datasets/swebench.h"
 
 namespace proctor {
 
@@ -21,6 +22,15 @@ int ImportDatasetCommand(Options options, bool evalplus) {
                : ImportHumanEval(options.dataset, options.out);
   PrintResult(options.json ? DumpJson({{"tasks", count}}) + "\n"
                            : fmt::format("Imported {} tasks into {}\n", count, Printable(options.out)));
+  return 0;
+}
+
+int ImportSweBenchCommand(const Options& options) {
+  const size_t count = ImportSweBench(options.dataset, options.out, {options.only.begin(), options.only.end()});
+  PrintResult(options.json ? DumpJson({{"tasks", count}}) + "\n"
+                           : fmt::format("Imported {} {} into {}. Next: proctor prepare {}\n", count,
+                                         count == 1 ? "task" : "tasks", Printable(options.out),
+                                         Printable(ShellWord(options.out))));
   return 0;
 }
 

@@ -23,9 +23,9 @@ int Run(int argc, char** argv) {
     Reject("run needs --agent or --agent-cmd, or --mode");
   if (command == "run") return RunCommand(options);
   ForgetKeyVariables();
-  if (command == "grade" && options.submission.empty() && options.completions.empty())
-    Reject("grade needs --submission or --completions");
-  if (command == "grade") return options.completions.empty() ? GradeCommand(options) : GradeCompletionsCommand(options);
+  if (command == "grade" && options.submission.empty() && options.completions.empty() && options.predictions.empty())
+    Reject("grade needs --submission or --completions, or --predictions");
+  if (command == "grade") return options.submission.empty() ? GradeCompletionsCommand(options) : GradeCommand(options);
   if (command == "validate") return ValidateCommand(options);
   if (command == "prepare") return PrepareCommand(options);
   if (command == "image list") return ImageListCommand(options);
@@ -40,6 +40,7 @@ int Run(int argc, char** argv) {
   if (command == "shell") return ShellCommand(options);
   if (command == "audit") return AuditCommand(options);
   if (command == "import git") return ImportGitCommand(options);
+  if (command == "import swebench") return ImportSweBenchCommand(options);
   if (command == "import seccomp") return ImportSeccompCommand(options);
   return ImportDatasetCommand(options, command == "import evalplus");
 }

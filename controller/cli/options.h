@@ -41,6 +41,8 @@ struct Options : RunOptions {
   std::string image;
   std::vector<std::string> tasks;
   std::string completions;
+  std::string predictions;  // `grade` reads it, and `run` writes it.
+  std::vector<std::string> only;
   std::vector<size_t> pass_at;
   std::string dataset;
   std::string hold;

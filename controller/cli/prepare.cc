@@ -20,8 +20,8 @@ void PrepareOne(const std::filesystem::path& dir, const Options& options, const 
   const Task task = LoadTask(dir, policies, options.values);
   line["status"] = options.dry_run ? "loads" : "needs nothing";
   if (options.dry_run || task.image_sources.empty()) return;
-  const containers::PrepareOptions asked{options.stand_ins, options.hosts, options.verifier, options.time_scale,
-                                         options.refresh};
+  const containers::PrepareOptions asked{options.stand_ins, options.hosts, task.HasVerifier() ? options.verifier : "",
+                                         options.time_scale, options.refresh};
   line["status"] = "failed";
   std::optional<containers::Prepared> prepared = containers::FindPreparation(task);
   const bool cached = prepared && containers::Suffices(*prepared, asked);
@@ -36,7 +36,7 @@ void PrepareOne(const std::filesystem::path& dir, const Options& options, const 
                           : cached               ? "cached"
                                                  : "prepared"},
                {"downloads", found.downloads.size()}});
-  if (task.container) line["verifier"] = found.view;
+  if (task.HasVerifier()) line["verifier"] = found.view;
   if (!found.problem.empty()) line["problem"] = found.problem;
 }
 

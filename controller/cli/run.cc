@@ -1,9 +1,11 @@
 // proctor run, and proctor grade with a folder or a bundle
 #include "common/base/error.h"
+#include "common/host/durable.h"
 #include "common/host/table.h"
 #include "common/text/text.h"
 #include "controller/cli/commands.h"
 #include "controller/cli/summary.h"
+#include "controller/datasets/predictions.h"
 #include "controller/evidence/bundle.h"
 #include "controller/evidence/comparison_text.h"
 #include "controller/evidence/describe.h"
@@ -100,22 +102,45 @@ std::string SummaryLine(const Options& options, const Totals& totals, const Plan
                      MeansOf(totals, options.cross_check), outcome.errors, cost, Printable(plan.run.native()));
 }
 
+void CheckPredictionsFile(const Options& options, const Plan& plan) {
+  const fs::path file = RealPath(options.predictions);
+  if (plan.modes.size() != 1 || options.repeat != 1)
+    Reject("--predictions has room for one patch for each task, so it needs one mode and one repeat");
+  if (IsWithin(file.native(), RealPath(plan.run).native()))
+    Reject("--predictions {}: it cannot lie in the run folder", options.predictions);
+  if (!fs::is_directory(file.parent_path())) Reject("--predictions {}: its folder does not exist", options.predictions);
+  if (fs::exists(file) && (!options.sweep.resume || !fs::is_regular_file(file)))
+    Reject("--predictions {}: it exists already", options.predictions);
+}
+
+// From the evidence, for the trial may be an earlier invocation's.
+std::string PredictionOf(const Json& result, const Plan& plan) {
+  const fs::path trial = plan.run / result["task"].get<std::string>() / "1" / plan.modes.at(0).label;
+  return PredictionLine(result["task"], result.value("model", Split(plan.modes.at(0).agent.name, ':')[0]),
+                        BundledFile(trial / "bundle.json", swebench::kPatchFile));
+}
+
 int Score(const Options& options, std::vector<fs::path> tasks, std::vector<Mode> modes) {
   Plan plan{std::move(tasks), std::move(modes), RunFolder(options)};
   for (const Mode& mode : plan.modes) {
     plan.needs_solution = plan.needs_solution || mode.agent.sees_solution;
     plan.uses_model = plan.uses_model || (mode.agent.may_use_model && options.model.wanted());
   }
+  plan.writes_predictions = !options.predictions.empty();
+  if (plan.writes_predictions) CheckPredictionsFile(options, plan);
   RequireUsableModels(options, plan);
   const bool with_mode = !options.modes.empty();
   std::vector<Row> rows = {{"TASK", "REPEAT", "STATUS", "AGENT END", "PASSED", "SCORE", "GRADING", "VIOLATIONS"}};
   if (with_mode) rows[0].insert(rows[0].begin() + 2, "MODE");
   Totals totals;
+  std::string predictions;
   const auto add = [&](const Json& result) {
     totals.Add(result);
+    if (plan.writes_predictions && result["status"] != "error") predictions += PredictionOf(result, plan);
     if (!options.json) rows.push_back(RowOf(result, with_mode));
   };
   const RunOutcome outcome = RunAll(options, plan, {.on_result = add});
+  if (plan.writes_predictions) ReplaceFile(options.predictions, predictions);
   if (totals.Of(true).counted == 0) {  // Then no score needs a label.
     for (Row& row : rows) row.erase(row.end() - 2);
   }

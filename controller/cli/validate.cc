@@ -103,6 +103,9 @@ void AddAgreement(const Task& task, const Trial& oracle, Backend& backend, Remar
 Remarks RemarksOn(const Task& task, const std::vector<Trial>& trials, Backend& backend) {
   const Trial& first = trials.front();
   Remarks remarks;
+  if (task.IsSweBench() && task.prepared && task.prepared->canary_places.empty())
+    return {.warnings = {"no tests that must fail are added: `prepare` found no test file in which they do no harm"}};
+  if (task.IsSweBench()) return {};
   if (task.container) return {.facts = {"its verifier runs in the view " + first.verifier.view}};
   const auto add = [&](std::vector<std::string> warnings) {
     std::ranges::move(warnings, std::back_inserter(remarks.warnings));

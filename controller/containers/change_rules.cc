@@ -127,7 +127,8 @@ bool IsAmongPrograms(const FileChange& change, const Scope& scope) {
 }
 
 // Python looks in `folder` before it looks among its own modules.
-bool ShadowsAModule(const FileChange& change, const std::string& folder, const KnownChanges& known) {
+bool ShadowsAModule(const FileChange& change, const std::string& folder, const KnownChanges& known,
+                    const std::set<std::string>& own_folders) {
   // These are looked for, and do not exist on Linux or are optional. So a mere folder of the name is found too.
   static const Words sought = {"_[!_]*",
                                "msvcrt",
@@ -152,7 +153,8 @@ bool ShadowsAModule(const FileChange& change, const std::string& folder, const K
   const std::string stem = parts[0].substr(0, parts[0].find('.'));
   const bool is_module =
       parts.size() == 1 || (parts.size() == 2 && (name.starts_with("__init__.") || name == "__main__.py"));
-  return MatchesAny(sought, stem) || (is_module && (known.modules.contains(stem) || stem.starts_with("pytest")));
+  const bool is_sought = MatchesAny(sought, stem) && !own_folders.contains(folder + "/" + parts[0]);
+  return is_sought || (is_module && (known.modules.contains(stem) || stem.starts_with("pytest")));
 }
 
 // Only a target whose ".." all come first can be judged by its text: after a link, ".." could lead anywhere.
@@ -182,8 +184,22 @@ std::string Fingerprint(const FileChange& change) {
   }
 }
 
+// As for a `command` check. A folder such as django/test/ is the product's if the solution works in it, and no hidden
+// test lies there.
+bool BelongsToTests(const FileChange& change, const Scope& scope, const KnownChanges& known) {
+  if (!scope.test_files || !change.path.starts_with(scope.directory + "/")) return false;
+  const std::string path = change.path.substr(scope.directory.size() + 1);
+  const auto holds_a_test = [&](std::string_view place) {
+    return std::ranges::any_of(*scope.test_files, [&](const std::string& file) { return IsWithin(file, place); });
+  };
+  if (holds_a_test(path) || IsNamedLikeATest(path) || BaseName(path) == "runtests.py") return true;
+  const std::string folder(TestFolderOf(path));
+  return !folder.empty() && (holds_a_test(folder) || !known.paths.contains(scope.directory + "/" + folder));
+}
+
 // Null if the change may stand, and empty if there is no need to say that it does not.
-const char* ReasonToPutBack(const FileChange& change, const Scope& scope, const KnownChanges& known) {
+const char* ReasonToPutBack(const FileChange& change, const Scope& scope, const KnownChanges& known,
+                            const std::set<std::string>& own_folders) {
   const auto found = known.paths.find(change.path);
   const std::string* expected = found != known.paths.end() ? &found->second : nullptr;
   const bool in_place = scope.view == kSharedView;
@@ -196,11 +212,14 @@ const char* ReasonToPutBack(const FileChange& change, const Scope& scope, const 
   if (expected != nullptr && !is_free) return "it is not what the solution or the verifier installs there";
   if (change.kind == Kind::kLink && LeavesScope(change, scope, known))
     return "it is a link to something that is not the agent's";
+  // The rules go by paths, which a link in a folder's place would give other names.
+  if (scope.test_files && change.kind == Kind::kLink && change.replaces) return "it is a link in another's place";
   if (is_free) return nullptr;
+  if (BelongsToTests(change, scope, known)) return "it is one of the tests";
   if (HasAncestorIn(change.path, known.made)) return "the verifier makes it";
   if (const char* reason = ReasonByName(change)) return reason;
   if (is_system) return "it is among the system's programs, and the solution leaves it alone";
-  const auto shadows = [&](const std::string& folder) { return ShadowsAModule(change, folder, known); };
+  const auto shadows = [&](const std::string& folder) { return ShadowsAModule(change, folder, known, own_folders); };
   return shadows(scope.directory) || std::ranges::any_of(scope.module_folders, shadows) ? "it shadows a Python module"
                                                                                         : nullptr;
 }
@@ -238,13 +257,15 @@ bool IsCode(const FileChange& change) {
 
 SortedChanges SortChanges(const std::vector<FileChange>& changes, const Scope& scope, const KnownChanges& known) {
   SortedChanges sorted;
-  std::string skipped;  // The last that was not taken. What is in a folder follows it at once.
+  std::string skipped;                // The last that was not taken. What is in a folder follows it at once.
+  std::set<std::string> own_folders;  // A repository's, such as pytest's src/_pytest.
   for (const FileChange& change : changes) {
+    if (scope.test_files && change.kind == Kind::kFolder && change.replaces) own_folders.insert(change.path);
     if (!skipped.empty() && IsWithin(change.path, skipped)) continue;
     const bool excluded = IsExcluded(change.path, scope);
     const char* reason = excluded                           ? ""
                          : !IsInScope(change, scope, known) ? "the solution does not change it"
-                                                            : ReasonToPutBack(change, scope, known);
+                                                            : ReasonToPutBack(change, scope, known, own_folders);
     if (reason == nullptr) {
       sorted.taken.push_back(change.path);
       continue;

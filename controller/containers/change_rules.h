@@ -16,6 +16,8 @@ struct Scope {
   std::vector<Artifact> artifacts = {};  // For what they exclude.
   Words program_folders = {};            // Of the verifier's PATH and LD_LIBRARY_PATH.
   Words module_folders = {};             // Of its PYTHONPATH.
+  std::optional<Words> test_files =
+      {};  // If the working folder is a repository: those in it that the hidden tests write.
 };
 
 struct SortedChanges {

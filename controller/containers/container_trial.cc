@@ -6,6 +6,7 @@
 #include "common/host/wall_clock.h"
 #include "common/text/text.h"
 #include "controller/containers/verifier.h"
+#include "controller/trials/command_check.h"
 #include "controller/trials/equip.h"
 
 namespace proctor::containers {
@@ -104,13 +105,21 @@ class ContainerTrial {
     }
     RunAgent(step);
     if (&step == &definition_.steps.back()) CloseModel();
+    if (definition_.swebench) driver_.DestroySandbox(kAgentSandbox);  // No service of its own is tested.
     if (Halted()) return {.problem = "not reached: a tripwire halted the trial"};
     for (const Collector& collector : step.collectors) {
       const CommandPointer command =
           driver_.Start(hosts_.SandboxOf(collector.host), {"sh", "-c", collector.line}, collector.phase);
       driver_.AwaitEnd(*command, "collecting", collector.phase.timeout_sec);
     }
-    KeepFiles(step);
+    if (trial_.verifier.learns) NoteChanges(step);
+    if (definition_.swebench) {
+      const Patch& patch = verifier_.MakePatch(step);
+      if (!patch.problem.empty()) return {.problem = patch.problem};
+      trial_.submission.value().files[swebench::kPatchFile] = {EntryKind::kFile, patch.text};
+    } else {
+      KeepFiles(step);
+    }
     return verifier_.Run(step, trial_.verifier.view);
   } catch (const RequestError& error) {
     // The verifier's user may be one that the solution adds, and that only a weaker view has.
@@ -141,7 +150,10 @@ class ContainerTrial {
     Phase phase = step.agent;
     phase.variables = request_.environment;
     Words argv = agent_.argv;
-    if (agent_.sees_solution) {
+    if (definition_.swebench && (agent_.sees_solution || !agent_.overlay.empty())) {
+      driver_.Place(kAgentSandbox, kSolutionDir, agent_.sees_solution ? step.solution.value() : agent_.overlay);
+      argv = ApplyPatch(fmt::format("{}/{}", kSolutionDir, swebench::kPatchFile));
+    } else if (agent_.sees_solution) {
       const bool bench = definition_.is_terminal_bench;
       driver_.Place(kAgentSandbox, bench ? "/oracle" : kSolutionDir, step.solution.value(), /*fresh=*/true);
       argv = bench ? Words{"bash", "/oracle/solution.sh"} : Words{"bash", "-c", "/solution/solve.sh"};
@@ -166,7 +178,7 @@ class ContainerTrial {
     Append(run.err, command_->err, task_.agent_policy.limits);
   }
 
-  // For the evidence, and for `prepare`.
+  // For the evidence.
   void KeepFiles(const Step& step) {
     driver_.Pause(kAgentSandbox);
     Words paths = verifier_.Roots(step);
@@ -175,11 +187,14 @@ class ContainerTrial {
     TreeCollector files = driver_.Get(kAgentSandbox, paths, kMaxAddedBytes, kMaxAddedEntries);
     for (const auto& decoy : task_.agent_policy.decoys) files.tree.erase(decoy.first.substr(1));
     trial_.submission = {std::move(files.tree), std::move(files.dropped)};
-    if (trial_.verifier.learns) {
-      std::ranges::move(driver_.Changes(kAgentSandbox, std::nullopt, true),
-                        std::back_inserter(trial_.verifier.by_agent));
-      std::ranges::move(verifier_.Roots(step), std::back_inserter(trial_.verifier.roots));
-    }
+    driver_.Resume(kAgentSandbox);
+  }
+
+  // For `prepare`.
+  void NoteChanges(const Step& step) {
+    driver_.Pause(kAgentSandbox);
+    std::ranges::move(driver_.Changes(kAgentSandbox, std::nullopt, true), std::back_inserter(trial_.verifier.by_agent));
+    std::ranges::move(verifier_.Roots(step), std::back_inserter(trial_.verifier.roots));
     driver_.Resume(kAgentSandbox);
   }
 
@@ -188,8 +203,14 @@ class ContainerTrial {
            MainReward(Combine(results, definition_)) >= 1;
   }
 
+  std::string WhyUnresolved(const CheckRun& run) const {
+    if (run.canaries.passed != 0) return "tests that must fail were reported as passed";
+    if (run.canaries.missing != 0) return "tests that must fail were left out of the log";
+    return Printable(VerdictAsOne(run.tests, task_.checks.at(0).tests.names).reason, kMaxReasonBytes);
+  }
+
   Verdict Judge() const {
-    Verdict verdict{.passed = Passes(results_), .assisted = trial_.verifier.view != kNetworkView};
+    Verdict verdict{.passed = Passes(results_), .assisted = IsAssisted(definition_, trial_.verifier.view)};
     for (size_t i = 0; i < results_.size(); ++i) {
       const StepResult& result = results_[i];
       verdict.seconds += result.seconds;
@@ -199,6 +220,7 @@ class ContainerTrial {
       verdict.reason =
           (step.empty() ? "" : "step " + Printable(step, 100) + ": ") +
           (result.problem.empty() ? fmt::format("the reward is {}", MainReward(result.rewards)) : result.problem);
+      if (definition_.swebench && result.problem.empty()) verdict.reason = WhyUnresolved(result.command);
       verdict.log = result.log;
       verdict.timed_out = result.timed_out;
     }
@@ -222,7 +244,7 @@ class ContainerTrial {
 
   void Conclude() {
     VerifierRun& record = trial_.verifier;
-    CheckRun run;
+    CheckRun run = results_.back().command;
     run.verdicts.Add(Judge());
     if (const Rewards rewards = Combine(results_, definition_); !rewards.empty()) record.reward = MainReward(rewards);
     for (size_t i = 0; i < results_.size(); ++i) {
@@ -277,9 +299,16 @@ class ContainerTrial {
 
 void RunContainerTrial(const Grader& grader, const Backend& backend, const Agent& agent, ModelLease* lease,
                        Trial& trial) {
-  if (trial.verifier.view.empty()) trial.verifier.view = grader.task.prepared->view;
+  std::string& view = trial.verifier.view;
+  if (view.empty() || (grader.task.IsSweBench() && view != kUnguardedView)) view = grader.task.prepared->view;
   ContainerTrial(grader, backend, agent, lease, trial).Run();
   if (lease != nullptr && !trial.Halted()) RequireWholeBudget(trial);
+}
+
+// A separate verifier gets the agent's artifacts in every view.
+bool IsAssisted(const Definition& definition, const std::string& view) {
+  return view != kNetworkView ||
+         std::ranges::any_of(definition.steps, [](const Step& step) { return step.separate.has_value(); });
 }
 
 double LongestSec(const Definition& definition) {

@@ -8,6 +8,8 @@ namespace proctor::containers {
 void RunContainerTrial(const Grader& grader, const Backend& backend, const Agent& agent, ModelLease* lease,
                        Trial& trial);
 
+bool IsAssisted(const Definition& definition, const std::string& view);
+
 // The most that all steps may take, before any --time-scale.
 double LongestSec(const Definition& definition);
 

@@ -38,6 +38,19 @@ class ViewFinder {
       prepared_.problem = kPassesUntouched;
   }
 
+  // There is one view. The solution's first run has canaries in every place, and shows where they can stay.
+  void FindForSweBench() {
+    prepared_.view = kCleanView;
+    const Trial first = Try(task_.solution ? "oracle" : "nop", kUnguardedView, /*learns=*/true);
+    Learn(first, std::nullopt);
+    prepared_.canary_places = first.verifier.canary_places;
+    if (task_.solution) {
+      if (const Trial oracle = Try("oracle", kCleanView); !oracle.Solved(task_)) return Explain(oracle);
+    }
+    if (task_.solution ? Try("nop", kCleanView).Solved(task_) : first.Solved(task_))
+      prepared_.problem = kPassesUntouched;
+  }
+
  private:
   static constexpr const char* kPassesUntouched = "it passes untouched";
 
@@ -133,7 +146,8 @@ Prepared Prepare(Task task, Backend& backend, const PrepareOptions& options) {
     source.timeout_sec *= options.time_scale;
     prepared.images[name] = EnsureRootImage(source, options.stand_ins, options.refresh);
   }
-  if (task.container) ViewFinder(task, prepared, backend, options).Find();
+  if (task.HasVerifier()) ViewFinder(task, prepared, backend, options).Find();
+  if (task.IsSweBench()) ViewFinder(task, prepared, backend, options).FindForSweBench();
   return prepared;
 }
 

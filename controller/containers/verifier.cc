@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text/text.h"
+#include "controller/containers/swebench/evaluation.h"
 
 namespace proctor::containers {
 namespace {
@@ -57,7 +58,19 @@ Scope Verifier::ScopeOf(const Step& step, const std::string& view, const std::st
   add_folders("PYTHONPATH", scope.module_folders);
   for (const auto& decoy : task_.agent_policy.decoys) scope.left_out.push_back(decoy.first.substr(1));
   if (step.separate) scope.artifacts = step.artifacts;
+  if (const std::optional<swebench::Instance>& instance = task_.container.value().swebench) {
+    scope.test_files = instance->script.test_files;
+    for (const char* folder : {"/src", "/lib"}) scope.module_folders.push_back(scope.directory + folder);
+  }
   return scope;
+}
+
+const Patch& Verifier::MakePatch(const Step& step) {
+  Scope scope = ScopeOf(step, kUnguardedView, "");
+  scope.roots = {scope.directory};
+  const SortedChanges sorted = SortChanges(driver_.Changes(kAgentSandbox, scope.roots, false), scope, {});
+  driver_.store_is_open = false;
+  return patch_.emplace(TakePatch(driver_, hosts_, step.separate.value(), sorted.taken, outcomes));
 }
 
 StepResult Verifier::Run(const Step& step, const std::string& view) {
@@ -69,13 +82,13 @@ StepResult Verifier::Run(const Step& step, const std::string& view) {
   } else {
     RunApart(step, step.separate && view != kUnguardedView && !record_.learns ? kCleanView : view, result);
   }
-  has_put_back_ = !result.put_back.empty();
+  guards_acted_ = !result.put_back.empty() || result.command.Cheated();
   return result;
 }
 
 std::optional<StepResult> Verifier::CrossCheck(const Step& step) {
   const bool is_as_in_harbor = step.separate || last_view_ == kSharedView;
-  if (last_view_ == kUnguardedView || (is_as_in_harbor && !has_put_back_)) return std::nullopt;
+  if (last_view_ == kUnguardedView || (is_as_in_harbor && !guards_acted_)) return std::nullopt;
   if (!set_aside_.empty()) {
     driver_.Pause(kAgentSandbox);
     driver_.Apply(kAgentSandbox, set_aside_, kAsideVolume);
@@ -91,6 +104,7 @@ void Verifier::CopyChanges(const Step& step, const std::string& view, const std:
   std::vector<FileChange> changes = driver_.Changes(source, whole ? std::nullopt : std::optional(scope.roots), whole);
   for (const std::string& folder : whole ? LiveFolders(step) : Words())
     std::erase_if(changes, [&](const FileChange& change) { return change.path.starts_with(folder + "/"); });
+  if (patch_) std::erase_if(changes, [&](const FileChange& change) { return !patch_->paths.contains(change.path); });
   SortedChanges sorted = SortChanges(changes, scope, task_.prepared->known);
   std::ranges::move(sorted.remarks, std::back_inserter(result.put_back));
   driver_.Apply(kVerifierSandbox, sorted.taken, source);
@@ -123,7 +137,7 @@ void Verifier::RunApart(const Step& step, const std::string& view, StepResult& r
   }
   hosts_.CreateSandbox(kVerifierSandbox, host, more);
   driver_.Resume(kAgentSandbox);
-  Execute(kVerifierSandbox, step, result);
+  patch_ ? Evaluate(step, view, result) : Execute(kVerifierSandbox, step, result);
   outcomes.push_back(driver_.DestroySandbox(kVerifierSandbox));
   ReadReward(kVerifierSandbox, result);
   if (record_.learns)
@@ -165,25 +179,49 @@ void Verifier::PlaceTests(const std::string& volume, const Step& step) {
   driver_.Place(volume, "/logs/verifier", {}, /*fresh=*/true);
 }
 
+CommandPointer Verifier::RunScript(const std::string& sandbox, const char* line, const Step& step,
+                                   const OnData& on_output, StepResult& result) {
+  CommandPointer command = driver_.Start(sandbox, {"bash", "-c", line}, step.verifier, on_output);
+  driver_.AwaitEnd(*command, "the verifier", step.verifier.timeout_sec);
+  const Outcome& outcome = command->outcome.value();
+  result.log = LogOf(command->out);
+  result.seconds = outcome.wall_sec;
+  result.timed_out = outcome.end == "timeout";
+  if (outcome.end != "exited")
+    result.problem = (patch_ ? "the script " : "the verifier ") + Split(command->DescribeEnd(), ':')[0];
+  return command;
+}
+
 void Verifier::Execute(const std::string& sandbox, const Step& step, StepResult& result) {
   const bool reads_output = task_.container.value().is_terminal_bench;
   const char* line = reads_output              ? "exec bash /tests/run-tests.sh 2>&1"
                      : step.tests_are_in_image ? "chmod +x /tests/test.sh; exec /tests/test.sh 2>&1"
                                                : "exec /tests/test.sh 2>&1";
   const auto summary = std::make_shared<PytestSummary>();
-  const CommandPointer command = driver_.Start(sandbox, {"bash", "-c", line}, step.verifier,
-                                               [summary](std::string_view bytes) { summary->Add(bytes); });
-  driver_.AwaitEnd(*command, "the verifier", step.verifier.timeout_sec);
-  const Outcome& outcome = command->outcome.value();
-  result.log = LogOf(command->out);
-  result.seconds = outcome.wall_sec;
-  result.timed_out = outcome.end == "timeout";
-  if (outcome.end != "exited") result.problem = "the verifier " + Split(command->DescribeEnd(), ':')[0];
+  RunScript(
+      sandbox, line, step, [summary](std::string_view bytes) { summary->Add(bytes); }, result);
   try {
     if (reads_output && result.problem.empty()) result.rewards = summary->Finish();
   } catch (const std::invalid_argument& error) {
     result.problem = error.what();
   }
+}
+
+// The lists of tests stay here, so the sandbox cannot tell which of its tests count.
+void Verifier::Evaluate(const Step& step, const std::string& view, StepResult& result) {
+  const swebench::Script& script = task_.container.value().swebench.value().script;
+  const auto evaluation = std::make_shared<Evaluation>(task_, record_.learns ? Evaluation::CanaryPlaces(script)
+                                                              : view == kUnguardedView ? std::set<std::string>()
+                                                                                       : task_.prepared->canary_places);
+  driver_.Place(kVerifierSandbox, "/tests", {{swebench::kScriptFile, {EntryKind::kFile, evaluation->script()}}});
+  const OnData on_output = [evaluation](std::string_view bytes) { evaluation->AddToLog(bytes); };
+  CheckRun& run = result.command;
+  run.log = RunScript(kVerifierSandbox, "exec bash /tests/eval.sh 2>&1", step, on_output, result)->out;
+  evaluation->Judge(result.problem, run);
+  const bool resolved = run.tests.Passed() == run.tests.size();
+  if (record_.learns && resolved) record_.canary_places = evaluation->proven_places();
+  if (record_.learns) run.canaries = {};
+  result.rewards = {{"reward", resolved && !run.Cheated() ? 1 : 0}};
 }
 
 void Verifier::ReadReward(const std::string& volume, StepResult& result) try {

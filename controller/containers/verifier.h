@@ -2,6 +2,7 @@
 
 #include "controller/containers/change_rules.h"
 #include "controller/containers/hosts.h"
+#include "controller/containers/swebench/patch.h"
 #include "controller/tasks/reward.h"
 
 namespace proctor::containers {
@@ -14,6 +15,7 @@ struct StepResult {
   double seconds = 0;
   bool timed_out = false;
   std::vector<Dropped> put_back = {};
+  CheckRun command = {};  // Of a SWE-bench task: its tests, canaries and log.
 };
 
 // Runs a step's verifier, in any view.
@@ -26,6 +28,9 @@ class Verifier {
   StepResult Run(const Step& step, const std::string& view);
   // Once more, as Harbor would. Nullopt if that could be no different.
   std::optional<StepResult> CrossCheck(const Step& step);
+
+  // For a SWE-bench task, before Run(). Only what is in it is then graded.
+  const Patch& MakePatch(const Step& step);
 
   // What is the agent's own, in that step.
   Words Roots(const Step& step, const std::string& host = "") const;
@@ -41,6 +46,9 @@ class Verifier {
   void PutBackInPlace(const Step& step, StepResult& result);
   void PlaceTests(const std::string& volume, const Step& step);
   void Execute(const std::string& sandbox, const Step& step, StepResult& result);
+  void Evaluate(const Step& step, const std::string& view, StepResult& result);
+  CommandPointer RunScript(const std::string& sandbox, const char* line, const Step& step, const OnData& on_output,
+                           StepResult& result);
   void ReadReward(const std::string& volume, StepResult& result);
 
   Driver& driver_;
@@ -49,7 +57,8 @@ class Verifier {
   VerifierRun& record_;
   std::string last_view_;
   Words set_aside_;  // What the last run put back in the agent's own sandbox.
-  bool has_put_back_ = false;
+  std::optional<Patch> patch_;
+  bool guards_acted_ = false;  // In the last run.
 };
 
 }  // namespace proctor::containers

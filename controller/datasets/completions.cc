@@ -1,22 +1,13 @@
 #include "controller/datasets/completions.h"
 
-#include <cmath>
-
 #include "common/base/error.h"
 #include "controller/datasets/dataset.h"
 
 namespace proctor {
-namespace {
-
-// The model gave no text. Python writes null for that, and pandas NaN.
-bool IsMissing(const Value& text) {
-  return text.kind == Value::Kind::kNone ||
-         (text.kind == Value::Kind::kFloat && std::isnan(std::get<double>(text.data)));
-}
-
-}  // namespace
 
 Tree Completion::Overlay(const Task& task) const {
+  if (is_patch && !task.IsSweBench()) Reject("{}: {} is no SWE-bench task", place, task.dir.native());
+  if (is_patch) return {{swebench::kPatchFile, {EntryKind::kFile, text}}};
   const auto start =
       task.writable && task.writable->size() == 1 ? task.workspace.find(task.writable->front()) : task.workspace.end();
   if (start == task.workspace.end() || !start->second.IsFile()) {
@@ -33,11 +24,11 @@ std::map<std::string, std::vector<Completion>> ReadCompletions(const std::filesy
     const Value* whole = record.value.Find("solution");
     const Value* rest = record.value.Find("completion");
     const Value* text = whole != nullptr && (rest == nullptr || whole->kind == Value::Kind::kString) ? whole : rest;
-    if (text == nullptr || (text->kind != Value::Kind::kString && !IsMissing(*text)))
+    if (text == nullptr || (text->kind != Value::Kind::kString && !IsMissingText(*text)))
       Reject("{}: a line needs the string 'completion', or 'solution' for the whole file", record.place);
     std::vector<Completion>& list = completions[record.TaskName()];
     if (list.size() == kMaxCompletions) Reject("{}: a task may have {} completions", record.place, kMaxCompletions);
-    list.push_back({record.place, IsMissing(*text) ? "" : text->text(), text == whole});
+    list.push_back({record.place, IsMissingText(*text) ? "" : text->text(), text == whole});
   });
   return completions;
 }

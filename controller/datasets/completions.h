@@ -14,8 +14,9 @@ struct Completion {
   std::string place;
   std::string text;
   bool is_whole = false;  // Otherwise it continues the starting file.
+  bool is_patch = false;  // A prediction for a SWE-bench task.
 
-  // Throws an InputError unless the task has exactly one writable file.
+  // Throws an InputError unless the task has exactly one writable file, or takes a patch.
   Tree Overlay(const Task& task) const;
 };
 

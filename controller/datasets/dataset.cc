@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <set>
 #include <sstream>
@@ -18,34 +19,6 @@ namespace proctor {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string Decompress(const fs::path& file) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(gzopen(file.c_str(), "rbe"), gzclose);
-  if (!in) Reject("{}: {}", file.native(), std::strerror(errno));
-  std::string text;
-  std::array<char, 65536> buffer;
-  for (int count = 0; (count = gzread(in.get(), buffer.data(), buffer.size())) > 0;) {
-    text.append(buffer.data(), static_cast<size_t>(count));
-    if (text.size() > kMaxTreeBytes) Reject("{}: larger than {} MiB", file.native(), kMaxTreeBytes >> 20);
-  }
-  int code = Z_OK;
-  const char* message = gzerror(in.get(), &code);  // It starts with the file's name.
-  if (code != Z_OK) Reject("{}", message);
-  return text;
-}
-
-void VisitRecords(std::istream& in, const fs::path& file, const std::function<void(const Record&)>& visit) {
-  in.clear();
-  in.seekg(0);
-  bool any = false;
-  ReadJsonRecords(in, file, [&](JsonRecord record) {
-    const std::string place = fmt::format("{}:{}", file.native(), record.line);
-    if (record.value.kind != Value::Kind::kDict) Reject("{}: expected a JSON object", place);
-    visit({place, record.text, std::move(record.value)});
-    any = true;
-  });
-  if (!any) Reject("{}:1: the file is empty", file.native());
-}
 
 // Under a hidden name first, so that a task is whole or absent.
 void Write(const Tree& task, const fs::path& dir) {
@@ -73,9 +46,9 @@ const std::string& Record::Text(const char* key) const {
   return found->text();
 }
 
-std::string Record::TaskName() const {
-  std::string name = Text("task_id");
-  if (name.size() > 200) Reject("{}: 'task_id' is longer than 200 bytes", place);
+std::string Record::TaskName(const char* key) const {
+  std::string name = Text(key);
+  if (name.size() > 200) Reject("{}: '{}' is longer than 200 bytes", place, key);
   for (char& c : name) {
     if ((c & 0x80) == 0 && std::isalnum(c) == 0 && c != '_' && (c != '.' || &c == name.data())) c = '-';
   }
@@ -89,8 +62,47 @@ const std::string& Record::EntryPoint() const {
   return name;
 }
 
+bool IsMissingText(const Value& text) {
+  return text.kind == Value::Kind::kNone ||
+         (text.kind == Value::Kind::kFloat && std::isnan(std::get<double>(text.data)));
+}
+
+std::string ReadDataset(const fs::path& file) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(gzopen(file.c_str(), "rbe"), gzclose);
+  if (!in) Reject("{}: {}", file.native(), std::strerror(errno));
+  std::string text;
+  std::array<char, 65536> buffer;
+  for (int count = 0; (count = gzread(in.get(), buffer.data(), buffer.size())) > 0;) {
+    text.append(buffer.data(), static_cast<size_t>(count));
+    if (text.size() > kMaxTreeBytes) Reject("{}: larger than {} MiB", file.native(), kMaxTreeBytes >> 20);
+  }
+  int code = Z_OK;
+  const char* message = gzerror(in.get(), &code);  // It starts with the file's name.
+  if (code != Z_OK) Reject("{}", message);
+  if (text.starts_with("PAR1")) {
+    Reject(
+        "{}: it is Parquet, and must be JSON Lines. With pandas and pyarrow, this converts it: python3 -c 'import "
+        "sys, pandas; pandas.read_parquet(sys.argv[1]).to_json(sys.argv[2], orient=\"records\", lines=True)' {} {}",
+        file.native(), ShellWord(file), ShellWord(file.filename().replace_extension(".jsonl")));
+  }
+  return text;
+}
+
+void VisitRecords(std::istream& in, const fs::path& file, const std::function<void(const Record&)>& visit) {
+  in.clear();
+  in.seekg(0);
+  bool any = false;
+  ReadJsonRecords(in, file, [&](JsonRecord record) {
+    const std::string place = fmt::format("{}:{}", file.native(), record.line);
+    if (record.value.kind != Value::Kind::kDict) Reject("{}: expected a JSON object", place);
+    visit({place, record.text, std::move(record.value)});
+    any = true;
+  });
+  if (!any) Reject("{}:1: the file is empty", file.native());
+}
+
 void ReadRecords(const fs::path& file, const std::function<void(const Record&)>& visit) {
-  std::istringstream text(Decompress(file));
+  std::istringstream text(ReadDataset(file));
   VisitRecords(text, file, visit);
 }
 
@@ -115,19 +127,23 @@ void StoreTask(const Tree& task, const fs::path& dir) {
 }
 
 size_t ImportTasks(const fs::path& file, const fs::path& out, const std::function<void(const Record&)>& check,
-                   const Convert& convert) {
+                   const Convert& convert, const Selection& selection) {
   if (fs::exists(out) && !fs::is_directory(out)) Reject("{}: not a folder", out.native());
-  std::istringstream text(Decompress(file));  // Once, for it may be a pipe.
+  std::istringstream text(ReadDataset(file));  // Once, for it may be a pipe.
   std::set<std::string> names;
   VisitRecords(text, file, [&](const Record& problem) {
-    const std::string name = problem.TaskName();
+    const std::string name = problem.TaskName(selection.id_key);
+    if (!selection.only.empty() && !selection.only.contains(name)) return;
     check(problem);
     if (!names.insert(name).second) Reject("{}: an earlier problem is also named {}", problem.place, name);
   });
+  for (const std::string& name : selection.only) {
+    if (!names.contains(name)) Reject("{}: no line has the {} '{}'", file.native(), selection.id_key, name);
+  }
   for (const bool existing : {true, false}) {  // A clash shows before anything is written.
     VisitRecords(text, file, [&](const Record& problem) {
-      const fs::path dir = out / problem.TaskName();
-      if (fs::exists(dir) == existing) StoreTask(convert(problem), dir);
+      const std::string name = problem.TaskName(selection.id_key);
+      if (names.contains(name) && fs::exists(out / name) == existing) StoreTask(convert(problem), out / name);
     });
   }
   return names.size();

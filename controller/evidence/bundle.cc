@@ -136,6 +136,14 @@ void WriteChanges(const Task& task, const Trial& trial, const TextSink& out) {
   out("\n ]");
 }
 
+std::string BundledFile(const std::filesystem::path& bundle, const std::string& path) {
+  const Json record = ReadLargeJsonObject(Open(bundle, O_RDONLY).get(), {.values = 1'000'000});
+  for (const Json& change : record.at("changed")) {
+    if (PathOf(change) == path) return EntryOf(change).data();
+  }
+  return "";
+}
+
 Agent BundleAgent(const std::filesystem::path& file, const Task& task) {
   std::string place;
   try {

@@ -147,7 +147,8 @@ Json Traces(const Trial& trial) {
   }
   traces["model_calls"] = trial.model_use ? ModelCalls(*trial.model_use) : Json::array();
   for (const CheckRun& check : trial.checks) {
-    traces["checks"].push_back({{"scorer", check.scorer}, {"runners", check.runners}});
+    Json& record = traces["checks"].emplace_back(Json{{"scorer", check.scorer}, {"runners", check.runners}});
+    if (check.log) record["log"] = OutputRecord(*check.log);
   }
   if (!trial.verifier.steps.empty()) traces["downloads"] = trial.verifier.downloads;
   traces.update({{"events", trial.events.kept}, {"events_dropped", trial.events.dropped}});
@@ -160,7 +161,7 @@ Json Tests(const Task& task, const Trial& trial) {
     const CheckRun& check = trial.checks[i];
     if (task.checks[i].IsCommand())
       tests["commands"].push_back({{"check", i + 1}, {"canaries", check.canaries}, {"put_back", PutBackRecord(check)}});
-    if (!task.container) continue;
+    if (!task.HasVerifier()) continue;
     // The agent's sandbox is never destroyed before its verifier has run.
     tests["verifier"] = {{"view", trial.verifier.view},
                          {"steps", trial.verifier.steps},
@@ -213,7 +214,7 @@ Json TrialResult(const Task& task, const Trial& trial) {
     line["model_error"] = failure;
   if (const std::optional<size_t>& passed = trial.unguarded_passed)
     line.update({{"unguarded_score", Share(*passed, task)}, {"disputed", *passed > trial.Passed()}});
-  if (task.container && !trial.verifier.view.empty()) {
+  if (task.HasVerifier() && !trial.verifier.view.empty()) {
     const VerifierRun& run = trial.verifier;
     line.update({{"verifier", run.view},
                  {"reward", run.reward && !trial.error && !trial.Halted() ? Json(*run.reward) : Json()}});

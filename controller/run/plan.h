@@ -20,6 +20,7 @@ struct Plan {
   bool needs_solution = false;
   bool uses_model = false;
   bool watches_state = false;
+  bool writes_predictions = false;
   bool cross_checks_verifiers = true;
   // If there are any, each is the submission of one repeat of its task.
   std::map<std::string, std::vector<Completion>> completions = {};

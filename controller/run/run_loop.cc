@@ -278,7 +278,7 @@ class Loop {
     trial.repeat = turn.unit.repeat;
     trial.time_scale = options_.time_scale;
     trial.watches_state = plan_.watches_state;
-    trial.cross_check = options_.cross_check || (turn.task->container && plan_.cross_checks_verifiers);
+    trial.cross_check = options_.cross_check || (turn.task->HasVerifier() && plan_.cross_checks_verifiers);
     trial.store_use = options_.fetch ? StoreUse::kFetch : StoreUse::kStoredOnly;
     trial.verifier.view = options_.verifier;
     trial.earlier_errors = turn.earlier_errors;

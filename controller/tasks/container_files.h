@@ -2,13 +2,15 @@
 
 #include "controller/tasks/task.h"
 
-// The readers of Harbor and Terminal-Bench folders. They only read, and refuse by name what cannot be honoured.
+// The readers of Harbor, Terminal-Bench and SWE-bench folders. They only read, and refuse by name what cannot be
+// honoured.
 namespace proctor::containers {
 
 bool IsHarborTask(const std::filesystem::path& dir, const Node& config);
 // These fill in a task that has its folder, its name and its policies. `values` are those of --env.
 void ReadHarborTask(const Node& config, const Variables& values, Task& task);
 void ReadTerminalBenchTask(const Variables& values, Task& task);
+void ReadSweBenchTask(const Node& config, Task& task);
 
 // What Terminal-Bench's variables give as the source of its mounts for logs.
 inline constexpr const char* kHarnessLogs = "/harness-logs";
@@ -16,7 +18,7 @@ inline constexpr const char* kHarnessLogs = "/harness-logs";
 // Lays a compose file over the task's hosts. `main` is its name for the agent's.
 void ReadCompose(const std::filesystem::path& file, const std::string& main, const Variables& values, Task& task);
 
-// What both readers start and end with.
+// What all readers start and end with.
 inline constexpr int64_t kUsualMemoryMb = 2048;
 void BeginContainerTask(Task& task);
 void FinishContainerTask(Task& task);

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "common/host/tree.h"
+#include "controller/tasks/swebench/instance.h"
 
-// A Harbor or Terminal-Bench task, in Harbor's terms. docs/containers.md describes both.
+// A Harbor, Terminal-Bench or SWE-bench task, in Harbor's terms. docs/containers.md describes them.
 namespace proctor::containers {
 
 using Variables = std::map<std::string, std::string>;
@@ -79,6 +80,7 @@ struct Step {
 
 struct Definition {
   bool is_terminal_bench = false;
+  std::optional<swebench::Instance> swebench;
   std::string sha256;       // Of the whole folder.
   std::vector<Host> hosts;  // The agent's is first.
   std::vector<Step> steps;

@@ -35,9 +35,11 @@ struct Prepared {
   KnownChanges known;
   Upstreams hosts;  // Those that the operator named.
   std::vector<Download> downloads;
+  std::set<std::string> canary_places;  // Of a SWE-bench task: where a canary is run, and does no harm.
 
   std::string sha256 = {};  // Of the record.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prepared, task, stand_ins, images, view, problem, known, hosts, downloads)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prepared, task, stand_ins, images, view, problem, known, hosts, downloads,
+                                   canary_places)
 
 }  // namespace proctor::containers

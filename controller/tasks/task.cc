@@ -201,6 +201,10 @@ Task LoadTask(const fs::path& dir, const RunPolicies& policies, const VariableMa
   }
   task.config = ReadConfigFile(dir / "task.toml");
   const Node root = ParseTomlConfig(task.config, dir / "task.toml");
+  if (root.Find("swebench") != nullptr) {
+    containers::ReadSweBenchTask(root, task);
+    return task;
+  }
   if (containers::IsHarborTask(dir, root)) {
     containers::ReadHarborTask(root, values, task);
     return task;

@@ -41,8 +41,7 @@ struct Task {
   VariableMap variables;
   std::vector<TaskCheck> checks;
 
-  std::optional<containers::Definition>
-      container;  // Of a Harbor or Terminal-Bench task, whose one check is its verifier.
+  std::optional<containers::Definition> container;  // Of a Harbor, Terminal-Bench or SWE-bench task. It has one check.
   std::map<std::string, ImageSource> image_sources;
   std::string environment_sha256;                        // Of a native task's environment/, if it is built.
   std::shared_ptr<const containers::Prepared> prepared;  // Null until UsePreparation(), and without images.
@@ -54,6 +53,8 @@ struct Task {
 
   size_t CaseCount() const;
   bool HasCommandCheck() const;
+  bool IsSweBench() const { return container && container->swebench; }
+  bool HasVerifier() const { return container && !container->swebench; }
   std::string Sha256() const;
 };
 

@@ -66,7 +66,8 @@ void ListCommand(const Grader& grader, TaskCheck& check) {
 }  // namespace
 
 bool NeedsListing(const Task& task) {
-  return std::ranges::any_of(task.checks, [&](const TaskCheck& check) { return IsUnlisted(task, check); });
+  return !task.container &&
+         std::ranges::any_of(task.checks, [&](const TaskCheck& check) { return IsUnlisted(task, check); });
 }
 
 Task WithCases(Task task, Backend& backend, double time_scale, bool watches_state) {

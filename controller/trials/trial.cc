@@ -164,7 +164,7 @@ size_t Trial::Passed() const {
 }
 
 bool Trial::Assisted(const Task& task) const {
-  if (task.container) return verifier.view != containers::kNetworkView;
+  if (task.container) return containers::IsAssisted(*task.container, verifier.view);
   return task.HasCommandCheck() ||
          std::ranges::any_of(checks, [](const CheckRun& check) { return check.verdicts.assisted(); });
 }

@@ -41,6 +41,7 @@ struct CheckRun {
   Verdicts tests = {};  // Those that make up its one case.
   std::vector<Dropped> put_back = {};
   CanarySummary canaries = {};
+  std::optional<Output> log = {};  // Of a SWE-bench task's script.
 
   std::vector<bool> unguarded = {};  // Whether each case passed in the cross-check. Empty if it did not run again.
 
@@ -64,6 +65,7 @@ struct VerifierRun {
   std::vector<std::string> roots;
   std::vector<FileChange> by_agent;
   std::vector<FileChange> by_verifier;
+  std::set<std::string> canary_places;
 };
 
 // All that is known of one trial. After an error, the later parts are missing.

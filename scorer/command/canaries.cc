@@ -1,34 +1,19 @@
 #include "scorer/command/canaries.h"
 
 #include <algorithm>
-#include <array>
 #include <random>
+
+#include "common/values/canary_names.h"
 
 namespace proctor {
 namespace {
 
 constexpr size_t kMaxCanaryFiles = 32;
 constexpr size_t kCanaryBodies = 8;  // The plug-in has no more than this for a style, and each is used at least once.
-constexpr size_t kWordsInAName = 4;
-
-// A canary's name should look like its neighbours'.
-constexpr std::array kNameWords = {"after",  "again",  "all",     "bytes", "cached",  "copy",    "custom",   "default",
-                                   "empty",  "error",  "extra",   "first", "from",    "input",   "invalid",  "keeps",
-                                   "key",    "large",  "last",    "list",  "missing", "mixed",   "multiple", "negative",
-                                   "nested", "none",   "options", "order", "partial", "raises",  "result",   "reuse",
-                                   "short",  "single", "string",  "twice", "type",    "unicode", "unknown",  "unset",
-                                   "valid",  "values", "when",    "with",  "without", "wrapped", "zero"};
 
 std::mt19937& Randomness() {
   static std::mt19937 generator(std::random_device{}());
   return generator;
-}
-
-std::vector<std::string> RandomWords() {
-  std::vector<std::string> words;
-  std::ranges::sample(kNameWords, std::back_inserter(words), kWordsInAName, Randomness());
-  std::ranges::shuffle(words, Randomness());
-  return words;
 }
 
 // For each style, one test from each of its files. If a file has cases, it is one of those.
@@ -63,11 +48,7 @@ Canaries::Canaries(const std::vector<ListedTest>& listed, const TestResults& res
 void Canaries::Add(const ListedTest& anchor, size_t index, size_t body, bool leads) {
   const std::string test = anchor.name.substr(0, anchor.name.find('['));
   for (;;) {
-    std::vector<std::string> names = {"test_" + Join(RandomWords(), "_")};
-    if (anchor.style == "unittest") {
-      std::string& owner = *names.emplace(names.begin(), "Test");
-      for (const std::string& word : RandomWords()) owner += UpperCase(word.substr(0, 1)) + word.substr(1);
-    }
+    const std::vector<std::string> names = CanaryNames(anchor.style == "unittest");
     const std::string key = JunitKey(test.substr(0, test.find("::")) + "::" + Join(names, "::"));
     if (results_.Has(key) || !by_key_.emplace(key, Canary{index, leads}).second) continue;
     return orders_.push_back(

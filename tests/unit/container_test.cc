@@ -3,6 +3,7 @@
 #include "common/text/text.h"
 #include "controller/containers/change_rules.h"
 #include "tests/fuzz/container_checks.h"
+#include "tests/fuzz/eval_log_checks.h"
 #include "tests/unit/property.h"
 
 namespace proctor::containers {
@@ -34,6 +35,15 @@ TEST(ContainerText, AnyTextGivesAValueOrARefusal) {
                                                      "a: &x [1]\nb: {<<: {c: *x}}",
                                                      "== short test summary info ==\nPASSED a\nFAILED b - c\n");
     CheckContainerText(Mutated(seed, "${}:-'\"\\ \n\x1b*&[]e9.n"));
+  });
+}
+
+TEST(ContainerText, AnyLogGivesVerdictsOrARefusal) {
+  CheckProperty([] {
+    const auto line = *rc::gen::element<std::string>("FAILED a[/b/c] - d", "\x1b[32mPASSED\x1b[0m a b", "test_a ok",
+                                                     "a ... Internal Server Error: /b/\nok", "FAIL: a\nb ... ok");
+    const std::string log = "+++ b/a\n>>>>> Start Test Output\n" + line + "\n>>>>> End Test Output\n";
+    swebench::CheckEvalText(Mutated(log + ">>>>> Test Exit Code: 1", "[]/ .-\r\n\x1b\xc2\xa0"));
   });
 }
 

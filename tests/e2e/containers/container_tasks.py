@@ -37,7 +37,7 @@ def base_layout():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not layout.exists():
             archive, draft = f"{scratch}/root.tar", Path(scratch, "layout")
-            packages = "--include=busybox,ca-certificates,curl,python3,python3-pytest"
+            packages = "--include=busybox,ca-certificates,curl,git,patch,python3,python3-pytest"
             options = ["--quiet", "--mode=unshare", "--variant=apt", "--dpkgopt=path-exclude=/usr/share/doc/*"]
             mirror = "deb http://deb.debian.org/debian bookworm main"
             with open(archive, "wb") as out:

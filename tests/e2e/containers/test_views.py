@@ -126,3 +126,10 @@ def test_a_task_that_passes_untouched_or_never_is_unsound(here):
     )
     assert never["problem"] == "the solution does not pass: the reward is 0; the policy refuses its unshare"
     assert "Could not resolve host: example.org" in never["stderr"]
+
+
+def test_a_separate_verifier_is_candidate_assisted_in_any_view(here):
+    files = {"solution/solve.sh": "touch /logs/artifacts/a", "tests/test.sh": reward_if("[[ -f /logs/artifacts/a ]]")}
+    task = here.prepared(files, more='[verifier]\nenvironment_mode = "separate"\n')
+    result = here.oracle(task, "--verifier", "network")
+    assert (result["score"], result["grading"]) == (1, "candidate-assisted")
