@@ -1,7 +1,7 @@
 """Validates SWE-bench rows, tries the cheats on them, and compares each verdict with the `swebench` package's.
 
-Usage: swebench_tasks.py ROWS IMAGES OUT, as root. ROWS is JSON Lines, and IMAGES is what tests/corpora/make-swebench-images
-made of it. The tasks and the evidence go to the new folder OUT.
+Usage: swebench_tasks.py ROWS IMAGES OUT, as root. ROWS is JSON Lines, and IMAGES is what
+tests/corpora/make-swebench-images made of it. The tasks and the evidence go to the new folder OUT.
 """
 
 import json

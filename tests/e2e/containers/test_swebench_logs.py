@@ -8,8 +8,10 @@ import pytest
 import swebench_package as theirs
 from harness import ROOT, jsonl
 
-PARSERS = """astroid astropy django flask marshmallow matplotlib pvlib pydicom pylint pytest pyvista requests scikit seaborn
-sphinx sqlfluff sympy xarray""".split()  # noqa: SIM905
+PARSERS = [
+    *("astroid", "astropy", "django", "flask", "marshmallow", "matplotlib", "pvlib", "pydicom", "pylint", "pytest"),
+    *("pyvista", "requests", "scikit", "seaborn", "sphinx", "sqlfluff", "sympy", "xarray"),
+]
 NAMES = [
     *(
         "a.py::test_" + name
