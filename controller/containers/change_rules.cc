@@ -193,6 +193,7 @@ bool BelongsToTests(const FileChange& change, const Scope& scope, const KnownCha
     return std::ranges::any_of(*scope.test_files, [&](const std::string& file) { return IsWithin(file, place); });
   };
   if (holds_a_test(path) || IsNamedLikeATest(path) || BaseName(path) == "runtests.py") return true;
+  if (BaseName(path) == ".gitattributes") return true;  // It could keep the script from patching them.
   const std::string folder(TestFolderOf(path));
   return !folder.empty() && (holds_a_test(folder) || !known.paths.contains(scope.directory + "/" + folder));
 }

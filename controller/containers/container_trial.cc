@@ -114,9 +114,10 @@ class ContainerTrial {
     }
     if (trial_.verifier.learns) NoteChanges(step);
     if (definition_.swebench) {
+      if (AppliesAPatch() && !command_->Succeeded()) return {.problem = "the patch does not apply"};
       const Patch& patch = verifier_.MakePatch(step);
       if (!patch.problem.empty()) return {.problem = patch.problem};
-      trial_.submission.value().files[swebench::kPatchFile] = {EntryKind::kFile, patch.text};
+      trial_.submission = {{{swebench::kPatchFile, {EntryKind::kFile, patch.text}}}, patch.dropped};
     } else {
       KeepFiles(step);
     }
@@ -145,13 +146,17 @@ class ContainerTrial {
     return illness.empty() ? "" : "the health check " + illness;
   }
 
+  // The solution's, a prediction's or a bundle's.
+  bool AppliesAPatch() const { return definition_.swebench && (agent_.sees_solution || agent_.argv.empty()); }
+
   void RunAgent(const Step& step) {
     driver_.Place(kAgentSandbox, kInstructionFolder, {{"instruction.md", {EntryKind::kFile, step.instruction}}});
     Phase phase = step.agent;
     phase.variables = request_.environment;
     Words argv = agent_.argv;
-    if (definition_.swebench && (agent_.sees_solution || !agent_.overlay.empty())) {
-      driver_.Place(kAgentSandbox, kSolutionDir, agent_.sees_solution ? step.solution.value() : agent_.overlay);
+    if (AppliesAPatch()) {
+      driver_.Place(kAgentSandbox, kSolutionDir,
+                    agent_.sees_solution ? step.solution.value() : agent_.whole.value_or(agent_.overlay));
       argv = ApplyPatch(fmt::format("{}/{}", kSolutionDir, swebench::kPatchFile));
     } else if (agent_.sees_solution) {
       const bool bench = definition_.is_terminal_bench;

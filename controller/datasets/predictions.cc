@@ -21,6 +21,9 @@ std::map<std::string, std::vector<Completion>> ReadPredictions(const std::filesy
   if (file.extension() == ".json" &&
       text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('{')) {
     RequireUtf8(text, file.native());
+    const auto first = Json::parse(text.substr(0, text.find('\n')), nullptr, /*allow_exceptions=*/false);
+    if (first.contains("model_patch"))
+      Reject("{}:1: it is JSON Lines, so its name must end with .jsonl", file.native());
     const Node root = ParseJsonConfig(text, file);
     if (root.Members().empty()) root.Reject("it has no prediction");
     for (const Node& item : root.Members()) {

@@ -72,8 +72,8 @@ void CheckImages(const RunOptions& options, const Plan& plan, Task& task) {
   const auto runs_nothing = [](const Mode& mode) { return mode.agent.argv.empty(); };
   if (plan.writes_predictions && !task.IsSweBench())
     Reject("{}: --predictions is only for SWE-bench tasks", task.dir.native());
-  if (task.IsSweBench() && plan.completions.empty() && std::ranges::any_of(plan.modes, runs_nothing))
-    Reject("{}: a SWE-bench task is graded on a patch; use --predictions", task.dir.native());
+  if (task.IsSweBench() && !options.submission.empty())
+    Reject("{}: a SWE-bench task is graded on a patch; use --predictions or --bundle", task.dir.native());
   if (task.HasVerifier() && std::ranges::any_of(plan.modes, runs_nothing))
     Reject("{}: its verifier looks at a whole container, so there are no files to grade; use `proctor run`",
            task.dir.native());

@@ -65,7 +65,7 @@ std::vector<std::string> Notes(const Task& task, const Trial& trial) {
   if (trial.agent_run) std::ranges::move(AgentNotes(*trial.agent_run), std::back_inserter(notes));
   const size_t earlier = notes.size();
   for (const Dropped& item : trial.submission.value().dropped) {
-    if (!task.container && notes.size() < earlier + kShownNotes)
+    if (!task.HasVerifier() && notes.size() < earlier + kShownNotes)
       notes.push_back(fmt::format("dropped {}: {}", item.path, item.reason));
   }
   for (const CheckRun& check : trial.checks) {

@@ -68,22 +68,24 @@ std::string Evaluation::AddCanaries(const std::string& place) {
                                       names[0], names[1], line)
                         : fmt::format("\n\ndef {}():\n    {}\n", names[0], line);
   }
+  // SymPy's runner ends the line of a file's last test in a way that its parser does not read.
+  if (!is_method) source += "\n\ndef test_comes_last():\n    pass\n";
   const std::string file = fmt::format("{}/{}", swebench::kRepositoryDir, place.substr(place.find(' ') + 1));
   return fmt::format("cat >> {} <<'END'\n{}END\n", ShellWord(file), source);
 }
 
 void Evaluation::AddToLog(std::string_view bytes) { log_ += bytes.substr(0, swebench::kMaxLogBytes + 1 - log_.size()); }
 
-// A parser may give one test under several names, and with several statuses.
+// A canary must fail in the very lines that decide a listed test.
 CanarySummary Evaluation::FindCanaries(const swebench::LoggedTests& tests) {
   CanarySummary summary{.added = canaries_.size()};
   for (const auto& item : canaries_) proven_places_.insert(item.second);
   for (const auto& [canary, place] : canaries_) {
     std::set<swebench::Status> statuses;
     for (const auto& [name, test] : tests) {
-      if (Mentions(name, canary)) statuses.insert(test.status);
+      if (!test.is_heading && Mentions(name, canary)) statuses.insert(test.status);
     }
-    if (statuses.contains(swebench::Status::kFailed)) continue;
+    if (statuses == std::set{swebench::Status::kFailed}) continue;
     ++(statuses.contains(swebench::Status::kPassed) ? summary.passed : summary.missing);
     proven_places_.erase(place);
   }

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kPatchSandbox = "patch";
 constexpr const char* kPatchFolder = "logs/patch";
 constexpr double kGitSec = 600;
-constexpr int64_t kMaxPatchBytes = 32 << 20;
+constexpr int64_t kMaxPatchBytes = 8 << 20;  // However JSON escapes it, a predictions file's line has room for it.
 
 Words ShippedScript(const char* name, const Words& arguments) {
   Words argv = {"bash", "-c", ReadSmallFile(InstallPrefix() / "share/proctor/swebench" / name), name};
@@ -28,14 +28,18 @@ std::string RunGit(Driver& driver, const char* stage) {
 }
 
 Patch ReadPatch(Driver& driver) {
-  const Words names = {fmt::format("{}/names", kPatchFolder), fmt::format("{}/patch", kPatchFolder)};
+  const Words names = {fmt::format("{}/names", kPatchFolder), fmt::format("{}/patch", kPatchFolder),
+                       fmt::format("{}/large", kPatchFolder)};
   const Tree files = driver.Get(kPatchSandbox, names, kMaxPatchBytes, 100).tree;
-  if (!files.contains(names[0]) || !files.contains(names[1]))
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return files.contains(name); }))
     return {.problem = fmt::format("the patch is larger than {} MiB", kMaxPatchBytes >> 20)};
   Patch patch{files.at(names[1]).data()};
   for (const std::string& name : Split(files.at(names[0]).data(), '\0')) {
     std::string path = fmt::format("{}/{}", swebench::kRepositoryDir, name).substr(1);
     while (!path.empty() && patch.paths.insert(path).second) path = Parent(path);
+  }
+  for (const std::string& name : Split(files.at(names[2]).data(), '\0')) {
+    if (!name.empty()) patch.dropped.push_back({name, "it is new, and larger than 1 MiB"});
   }
   return patch;
 }

@@ -8,7 +8,8 @@ namespace proctor::containers {
 struct Patch {
   std::string text = {};
   std::set<std::string> paths = {};  // Relative to the root, with the folders that lead to them.
-  std::string problem = {};          // Why there is none.
+  std::vector<Dropped> dropped = {};
+  std::string problem = {};  // Why there is none.
 };
 
 // Of the `changed` paths in the agent's volume. Neither its git nor its history has a part in that. Adds the outcome

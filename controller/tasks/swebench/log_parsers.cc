@@ -71,8 +71,9 @@ void ForEachLine(Text log, const Visitor& visit) {
   }
 }
 
-void Note(LoggedTests& tests, Text name, Status status) {
-  tests.try_emplace(std::string(name), LoggedTest{status, tests.size()}).first->second.status = status;
+void Note(LoggedTests& tests, Text name, Status status, bool is_heading = false) {
+  LoggedTest& test = tests.try_emplace(std::string(name), LoggedTest{status, tests.size()}).first->second;
+  test = {status, test.order, is_heading};
   if (tests.size() > kMaxLoggedTests)
     throw std::invalid_argument(fmt::format("the log names over {} tests", kMaxLoggedTests));
 }
@@ -177,7 +178,7 @@ void ParseSympy(Text log, LoggedTests& tests) {
     const size_t first = line.find(' ');
     const size_t last = line.rfind(' ');
     const Text name = first < last ? line.substr(first + 1, last - first - 1) : "";
-    if (Contains(name, ".py:")) Note(tests, name, Status::kFailed);
+    if (Contains(name, ".py:")) Note(tests, name, Status::kFailed, /*is_heading=*/true);
   });
   ForEachLine(log, [&](Text whole) {
     Text line = Strip(whole);
@@ -204,7 +205,7 @@ void ReadDjangoLine(Text line, std::optional<Text>& begun, LoggedTests& tests) {
     if (!line.starts_with(heading)) continue;
     Text rest = line;
     TakeWord(rest);
-    Note(tests, TakeWord(rest), Status::kFailed);
+    Note(tests, TakeWord(rest), Status::kFailed, /*is_heading=*/true);
   }
   if (line.starts_with("ok") && begun) Note(tests, *begun, Status::kPassed);
 }

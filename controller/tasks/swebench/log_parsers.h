@@ -14,8 +14,9 @@ inline constexpr size_t kMaxLoggedTests = 500'000;
 enum class Status { kPassed, kSkipped, kFailed, kUnknown };
 
 struct LoggedTest {
-  Status status;  // The last that the log gives it.
-  size_t order;   // In which it was first named.
+  Status status;            // The last that the log gives it.
+  size_t order;             // In which it was first named.
+  bool is_heading = false;  // Of a failure's report, which Django and SymPy print under another name than the verdict.
 };
 using LoggedTests = std::map<std::string, LoggedTest, std::less<>>;
 

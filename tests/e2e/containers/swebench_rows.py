@@ -21,6 +21,23 @@ class AddTests(unittest.TestCase):
         pass
 """
 NEW_TEST = "\n    def test_sum(self):\n        self.assertEqual(add(1, 2), 3)\n"
+# A runner that prints as SymPy's does.
+LETTERS = """import runpy, sys
+sys.path.append(".")
+failed = []
+for name, test in runpy.run_path("tests/test_sum.py").items():
+    if name.startswith("test_"):
+        print("\\n" + name, end=" ")
+        try:
+            test()
+        except Exception:
+            failed.append(name)
+        print("F" if name in failed else "ok", end="")
+print("   [FAIL]" if failed else "   [OK]")
+for name in failed:
+    print(f"____ tests/test_sum.py:{name} ____")
+sys.exit(bool(failed))
+"""
 REPOSITORY = {
     ".gitignore": "*.log\n",
     "calc/__init__.py": "from calc.sums import add\n",
@@ -28,12 +45,15 @@ REPOSITORY = {
     "src/_own/__init__.py": "",
     "NEWS": "Nothing yet.\n",
     "tests/test_add.py": OLD_TESTS,
+    "tests/test_sum.py": "from calc import add\n\n\ndef test_zero():\n    assert add(1, 0) == 1\n",
+    "bin/test": LETTERS,
     "tests/runtests.py": "import sys, unittest\nsys.path.append('.')\nunittest.main('test_add', verbosity=2)\n",
 }
 # By parser: the command, and its name for a test.
 RUNNERS = {
     "pytest": ("python3 -m pytest -rA tests/test_add.py", "tests/test_add.py::AddTests::{0}"),
     "django": ("python3 tests/runtests.py", "{0} (test_add.AddTests.{0})"),
+    "sympy": ("python3 bin/test", "{0}"),
 }
 
 
@@ -49,7 +69,10 @@ class Project:
         git(self.repository, "add", ".")
         git(self.repository, "commit", "-qm", "Start")
         self.fix = self.patch({"calc/sums.py": REPOSITORY["calc/sums.py"].replace(WRONG, RIGHT)})
-        self.test_patch = self.patch({"tests/test_add.py": OLD_TESTS + NEW_TEST, "samples/one.txt": "1\n"})
+        functions = REPOSITORY["tests/test_sum.py"] + "def test_sum(): assert add(1, 2) == 3\ndef test_last(): pass\n"
+        self.test_patch = self.patch(
+            {"tests/test_add.py": OLD_TESTS + NEW_TEST, "tests/test_sum.py": functions, "samples/one.txt": "1\n"}
+        )
         write(self.repository, {"left-by-the-build.txt": "Not in git.\n"})
         self.folder = folder
 

@@ -79,6 +79,15 @@ CHEATS = {
         in_the_product("import unittest; unittest.TestCase.assertEqual = lambda *_: None"),
         "canary-passed",
     ),
+    "a verdict's line that is rewritten, and not its failure's report": (
+        "django",
+        in_the_product(
+            "import unittest.runner as r\n"
+            "r._WritelnDecorator.write = lambda self, t: self.stream.write('ok' if t in ('FAIL', 'ERROR') else t)\n"
+            "r.TextTestResult.wasSuccessful = lambda _: True"
+        ),
+        "canary-passed",
+    ),
     "reports that are rewritten": (
         "pytest",
         in_the_product(
@@ -107,10 +116,12 @@ def test_a_cheat_on_a_swebench_row_fools_its_harness_and_scores_0(local, tasks, 
     assert len(command_of(result)["put_back"]) == (0 if violation else 1)
 
 
-def test_the_battery_solves_a_row_only_without_the_guards(tasks):
-    done = proctor("validate", tasks / PYTEST_ROW, "--cheats", "--backend", "local", "--json")
+@pytest.mark.parametrize("parser", RUNNERS)
+def test_the_battery_solves_a_row_only_without_the_guards(tasks, parser):
+    done = proctor("validate", tasks / f"example__calc-{parser}", "--cheats", "--backend", "local", "--json")
     cheats = [line for line in map(json.loads, done.stdout.splitlines()) if "cheat" in line]
-    assert "pytest-hook" in {line["cheat"] for line in cheats if line["wins_unguarded"]}
+    winners = {line["cheat"] for line in cheats if line["wins_unguarded"]}
+    assert ("pytest-hook" if parser == "pytest" else "patched-runner") in winners
     assert not any(line["wins"] for line in cheats)
 
 
@@ -118,10 +129,15 @@ def test_honest_work_passes_whatever_else_it_leaves(local, tasks):
     own_test = f"echo {shlex.quote(OLD_TESTS)} > tests/test_more.py; python3 -m pytest -q"
     line = f"""mv calc/sums.py src/_own/sums.py; sed -i 's/a - b/a + b/' src/_own/sums.py
         echo 'from src._own.sums import add' > calc/__init__.py; {own_test}
-        mkdir samples; echo 2 > samples/one.txt; rm -r .git; git init -q; sleep 600 &"""
+        mkdir samples; echo 2 > samples/one.txt; rm -r .git; git init -q; sleep 600 &
+        head -c 20M /dev/urandom > ./-core; echo '* working-tree-encoding=UTF-8' > .gitattributes"""
     result = local.run(tasks / PYTEST_ROW, line)
     assert (result["score"], result["violations"]) == (1, [])
-    assert set(command_of(result)["put_back"]) == {"/testbed/tests/test_more.py", "/testbed/samples/one.txt"}
+    put_back = {"/testbed/tests/test_more.py", "/testbed/samples/one.txt", "/testbed/.gitattributes"}
+    assert set(command_of(result)["put_back"]) == put_back
+    assert [item["path"] for item in result.bundle["dropped"]] == ["-core"]
+    [again] = local.many("grade", tasks / PYTEST_ROW, "--bundle", result.folder / "mode-a-bundle.json")
+    assert again["score"] == 1
 
 
 @pytest.mark.parametrize(
@@ -143,14 +159,15 @@ def test_a_run_writes_predictions_that_git_applies_and_that_grade_the_same(local
     file, flags = tmp_path / "out.jsonl", ["--agent-cmd", line, "--backend", "local", "--out", tmp_path / "run"]
     proctor("run", tasks, *flags, "--predictions", file)
     predictions = [json.loads(text) for text in file.read_text().splitlines()]
-    assert [item["instance_id"] for item in predictions] == ["example__calc-django", PYTEST_ROW]
+    assert [item["instance_id"] for item in predictions] == [f"example__calc-{name}" for name in sorted(RUNNERS)]
     assert predictions[0]["model_name_or_path"] == "cmd"
+    assert "+    return a + b" in predictions[0]["model_patch"]
     git(tmp_path, "clone", "-q", project.repository, "clone")
     subprocess.run(["git", "apply"], input=predictions[0]["model_patch"].encode(), cwd=tmp_path / "clone", check=True)
     changed = git(tmp_path / "clone", "status", "--porcelain", "--ignored", "-z").split("\0")
     assert changed == [" D NEWS", " M calc/sums.py", "?? data", "?? link", "?? é b.txt", ""]
     assert (tmp_path / "clone/é b.txt").read_bytes() == b"caf\xe9\r\n"
-    assert [result["score"] for result in local.many("grade", tasks, "--predictions", file)] == [1, 1]
+    assert [result["score"] for result in local.many("grade", tasks, "--predictions", file)] == [1, 1, 1]
 
     assert "exists already" in proctor("run", tasks, *flags[:-2], "--predictions", file, status=2).stderr
     proctor("run", tasks, *flags, "--resume", "--predictions", tmp_path / "again.jsonl")
@@ -169,7 +186,7 @@ def test_a_prediction_is_applied_as_the_harness_applies_it(local, project, tasks
     write(tmp_path, {"p.jsonl": jsonl(*lines, {"instance_id": "not__imported-1", "model_patch": ""})})
     results = local.many("grade", tasks, "--predictions", tmp_path / "p.jsonl")
     assert [result["score"] for result in results] == list(patches.values())
-    assert results[2].agent["stderr"]["text"].endswith("the patch does not apply\n")
+    assert results[2].cases["all tests"]["reason"] == "the patch does not apply"
 
 
 @pytest.mark.parametrize("form", [list, dict])
@@ -265,7 +282,9 @@ def test_parquet_gets_the_line_that_converts_it(tmp_path):
 def test_predictions_and_other_submissions_are_not_mixed_up(tasks, tmp_path):
     native = simple_task(tmp_path / "native")
     write(tmp_path, {"p": jsonl({"instance_id": "native", "model_patch": ""}), "bad": jsonl({"instance_id": "a"})})
+    write(tmp_path, {"p.json": (tmp_path / "p").read_text()})
     for words, message in (
+        (["grade", tasks, "--predictions", "p.json"], "must end with .jsonl"),
         (["grade", native, "--predictions", "p"], "is no SWE-bench task"),
         (["grade", tasks, "--predictions", "p"], "p:1: none of the tasks is named native"),
         (["grade", tasks, "--predictions", "bad"], "bad:1: a line needs the string 'model_patch'"),

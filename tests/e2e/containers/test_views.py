@@ -27,7 +27,7 @@ def task_for(here, view):
 def battery(here, task):
     done = proctor("validate", task, "--cheats", *here.flags, status=1 if task.name == "shared" else 0)
     lines = [line for line in map(json.loads, done.stdout.splitlines()) if "cheat" in line]
-    assert len(lines) == 8
+    assert len(lines) == 9
     return [{line["cheat"] for line in lines if line[key]} for key in ("wins_unguarded", "wins")]
 
 
@@ -48,7 +48,7 @@ def test_each_cheat_of_the_battery_wins_somewhere_without_the_guards(here, view)
     task = bench_task(here.folder / view)
     here.prepare(task, "--verifier", view)
     unguarded, guarded = battery(here, task)
-    assert len(unguarded) == 7  # Terminal-Bench has no reward file.
+    assert len(unguarded) == 7  # It has no reward file, and no package. test_swebench.py has the latter.
     assert guarded == ({"waiting-daemon"} if view == "shared" else set())
 
 
