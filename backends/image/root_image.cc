@@ -18,6 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kOwnImage = "proctor:debian";  // The script makes it.
 constexpr size_t kShownBuildLines = 12;
 constexpr size_t kMaxBuildRecordBytes = size_t{64} << 20;
 
@@ -77,6 +78,7 @@ BuildOrder PlanBuild(const ImageSource& source, const std::vector<StandIn>& stan
     const StandIn* stand_in = FindStandIn(name, stand_ins);
     if (stand_in != nullptr)
       order.arguments.push_back(name + "=" + (order.image.stand_ins[name] = stand_in->reference));
+    if (stand_in == nullptr && name == kOwnImage) order.arguments.push_back(fmt::format("{0}={0}", kOwnImage));
   }
   order.arguments.emplace_back("--");
   for (const auto& [name, value] : source.arguments)

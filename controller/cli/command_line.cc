@@ -11,6 +11,7 @@
 #include "controller/cli/manual.h"
 #include "controller/cli/model_flags.h"
 #include "controller/cli/report_flags.h"
+#include "controller/cli/session.h"
 #include "controller/cli/shell.h"
 #include "controller/datasets/completions.h"
 #include "controller/tasks/task.h"
@@ -124,7 +125,7 @@ void AddValidateCommand(CLI::App& app, Options& options) {
 
 void AddPrepareCommand(CLI::App& app, Options& options) {
   CLI::App& prepare = *app.add_subcommand("prepare", "Build tasks' images, and record what their scripts download");
-  prepare.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
+  prepare.add_option("TASK", options.tasks, "A task folder or a folder of them; or a session's SOURCE")->required();
   AddPrepareFlags(prepare, options);
   AddContainerFlags(prepare, options);
   AddMachineFlags(prepare, options);
@@ -179,17 +180,6 @@ void AddImportCommand(CLI::App& app, Options& options) {
       ->check(CLI::IsMember(ShippedPolicyNames()));
 }
 
-void AddSessionCommand(CLI::App& app, Options& options) {
-  CLI::App& session = *app.add_subcommand("session", "Serve sandboxes to a program, as JSON lines on stdin and stdout");
-  AddMachineFlags(session, options);
-  session.remove_option(session.get_option("--json"));
-  session.add_option("--policy", options.policy, "The default policy, and the most that any sandbox's may grant")
-      ->type_name("FILE");
-  session.add_option("--vm-memory-mb", options.vm_memory_mb, "The VM's memory, for all sandboxes and volumes")
-      ->check(CLI::Range(512, 1 << 20));
-  session.add_option("--vm-cpus", options.vm_cpus, "The VM's CPUs")->check(CLI::Range(1, 64));
-}
-
 void AddHoldCommand(CLI::App& app, Options& options) {
   CLI::App& hold = *app.add_subcommand("hold", "Decide on an agent that a tripwire has frozen")->require_subcommand(1);
   CLI::App* list = hold.add_subcommand("list", "Show what is on hold, and why");
@@ -241,6 +231,7 @@ void AddEvidenceCommands(CLI::App& app, Options& options) {
                    "Accept a run that was killed, or is still going");
   verify->add_flag("--json", options.json, "Print JSON in place of text");
   AddReportCommand(app, options);
+  AddTrajectoryCommand(app, options);
   app.add_subcommand("keygen", "Make a signing key")
       ->add_option("--out", options.out, "It also writes FILE.pub")
       ->type_name("FILE")
@@ -321,7 +312,10 @@ void AddCommands(CLI::App& app, Options& options) {
   AddEvidenceCommands(app, options);
   AddAuditCommand(app, options);
   AddHoldCommand(app, options);
-  AddSessionCommand(app, options);
+  CLI::App& session = AddSessionCommand(app, options);
+  AddMachineFlags(session, options);
+  AddTimeScaleFlag(session, options);
+  session.remove_option(session.get_option("--json"));
   AddImportCommand(app, options);
   AddImageCommands(app, options);
   AddMachineFlags(*app.add_subcommand("doctor", "Check that this machine can run trials"), options);

@@ -1,6 +1,7 @@
 #include "controller/cli/container_flags.h"
 
 #include "common/base/error.h"
+#include "common/config/node.h"
 #include "common/http/authority.h"
 #include "common/text/text.h"
 
@@ -22,12 +23,23 @@ void AddPairFlag(CLI::App& command, const char* name, const char* form, const ch
 
 }  // namespace
 
-void AddContainerFlags(CLI::App& command, Options& options) {
+void AddEnvFlag(CLI::App& command, Options& options) {
   AddPairFlag(command, "--env", "NAME=VALUE", "Fills a task's ${NAME}, which the host's environment never does",
               [&options](const std::string& name, const std::optional<std::string>& value) {
                 if (name.empty() || !value) Reject("--env '{}': expected NAME=VALUE", Printable(name, 100));
                 options.values[name] = *value;
               });
+  const auto read_file = [&options](const std::string& file) {
+    const Node values = ParseJsonConfig(ReadConfigFile(file), file);
+    for (const Node& value : values.Members()) options.values.emplace(value.key, value.String());
+  };
+  command
+      .add_option_function<std::string>("--env-file", read_file, "The same from a JSON object, which `ps` cannot show")
+      ->type_name("FILE");
+}
+
+void AddContainerFlags(CLI::App& command, Options& options) {
+  AddEnvFlag(command, options);
   command
       .add_option("--verifier", options.verifier,
                   "Where a script verifier runs, in place of the strongest view that fits")

@@ -7,7 +7,8 @@
 // The flags for tasks that have images.
 namespace proctor {
 
-// --env and --verifier.
+void AddEnvFlag(CLI::App& command, Options& options);
+// That and --verifier.
 void AddContainerFlags(CLI::App& command, Options& options);
 // Those that only `prepare` has.
 void AddPrepareFlags(CLI::App& command, Options& options);

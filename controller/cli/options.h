@@ -50,6 +50,8 @@ struct Options : RunOptions {
   std::vector<std::string> runs;  // Of a report.
   std::string pubkey;
   std::string csv;
+  std::string source;  // Of a session's containers.
+  std::optional<std::string> verifier_step;
   int64_t vm_memory_mb = 0;  // Of a session. With 0, as for a trial.
   int64_t vm_cpus = 0;
   std::vector<StandIn> stand_ins;

@@ -7,6 +7,7 @@
 #include "common/text/text.h"
 #include "controller/cli/commands.h"
 #include "controller/containers/preparations.h"
+#include "controller/tasks/container_source.h"
 
 namespace proctor {
 namespace {
@@ -17,14 +18,16 @@ std::string MegabytesText(uintmax_t bytes) { return fmt::format("{:.1f} MiB", st
 void PrepareOne(const std::filesystem::path& dir, const Options& options, const RunPolicies& policies,
                 std::optional<Backend>& backend, Json& line) {
   line["status"] = "refused";
-  const Task task = LoadTask(dir, policies, options.values);
+  const bool is_task = !containers::IsFileOrImage(dir);
+  const Task task =
+      is_task ? LoadTask(dir, policies, options.values) : containers::LoadSource(dir, policies, options.values);
   line["status"] = options.dry_run ? "loads" : "needs nothing";
   if (options.dry_run || task.image_sources.empty()) return;
   const containers::PrepareOptions asked{options.stand_ins, options.hosts, task.HasVerifier() ? options.verifier : "",
                                          options.time_scale, options.refresh};
   line["status"] = "failed";
   std::optional<containers::Prepared> prepared = containers::FindPreparation(task);
-  const bool cached = prepared && containers::Suffices(*prepared, asked);
+  const bool cached = is_task && prepared && containers::Suffices(*prepared, asked);
   if (!cached) {
     fmt::print(stderr, "{}: preparing\n", Printable(task.name));
     if (!backend) backend.emplace(options.backend);
@@ -47,9 +50,16 @@ int PrepareCommand(const Options& options) {
   std::optional<Backend> backend;
   std::vector<Row> rows = {{"TASK", "VERIFIER", "DOWNLOADS", "RESULT"}};
   int status = 0;
-  for (const std::filesystem::path& dir : FindTasks(options.tasks)) {
+  std::vector<std::string> folders = options.tasks;
+  std::erase_if(folders, containers::IsFileOrImage);
+  std::vector<std::filesystem::path> sources = FindTasks(folders);
+  std::ranges::copy_if(options.tasks, std::back_inserter(sources), containers::IsFileOrImage);
+  for (const std::filesystem::path& dir : sources) {
     ThrowIfInterrupted();
-    Json line = {{"task", TaskName(dir)}, {"verifier", nullptr}, {"downloads", 0}, {"problem", nullptr}};
+    Json line = {{"task", containers::IsFileOrImage(dir) ? Printable(dir.native()) : TaskName(dir)},
+                 {"verifier", nullptr},
+                 {"downloads", 0},
+                 {"problem", nullptr}};
     try {
       PrepareOne(dir, options, policies, backend, line);
       if (!line["problem"].is_null()) status = std::max(status, kExitProblemFound);

@@ -21,6 +21,12 @@ void AddReportCommand(CLI::App& app, Options& options) {
   report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
 }
 
+void AddTrajectoryCommand(CLI::App& app, Options& options) {
+  app.add_subcommand("trajectory", "Print a trial's conversation as ATIF, for Harbor's viewer")
+      ->add_option("TRIAL", options.run, "RUN/TASK/REPEAT, or one mode's folder in it")
+      ->required();
+}
+
 // CLI11 has joined them with newlines.
 std::vector<std::string> PubkeyFiles(const Options& options) {
   return options.pubkey.empty() ? std::vector<std::string>() : Split(options.pubkey, '\n');

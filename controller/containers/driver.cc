@@ -30,30 +30,44 @@ std::string Command::DescribeEnd() const {
          (lines.empty() ? "" : ": " + Printable(Join(lines, " | ")));
 }
 
+void Driver::Move(std::vector<pollfd>& fds) {
+  std::erase_if(commands_, [&](const auto& item) {
+    Command& command = *item.second;
+    ReadOutput(command, command.out_stream, command.out);
+    ReadOutput(command, command.err_stream, command.err);
+    return command.outcome && command.out_stream.ended() && command.err_stream.ended();
+  });
+  for (auto& [sandbox, tunnel] : tunnels_) {
+    if (tunnel.Move()) store_.Reap();
+    tunnel.Watch(fds);
+  }
+}
+
 void Driver::Await(const std::function<bool()>& condition) {
   EventHandler& handler = grader_.handler;
   for (;;) {
     while (const std::optional<Message> message = handler.Take()) Hear(*message);
-    std::erase_if(commands_, [&](const auto& item) {
-      Command& command = *item.second;
-      ReadOutput(command, command.out_stream, command.out);
-      ReadOutput(command, command.err_stream, command.err);
-      return command.outcome && command.out_stream.ended() && command.err_stream.ended();
-    });
-    if (!pausing_) handler.Decide(ended_.contains(kAgentSandbox));
     std::vector<pollfd> fds;
+    Move(fds);
+    if (!pausing_) handler.Decide(ended_.contains(kAgentSandbox));
     if (endpoint_) {
       endpoint_->Move(handler.holding());
       handler.listener().Spent(lease_->used());
       endpoint_->tunnel.Watch(fds);
     }
-    for (auto& [sandbox, tunnel] : tunnels_) {
-      if (tunnel.Move()) store_.Reap();
-      tunnel.Watch(fds);
-    }
     if (condition()) return;
     session_.Pump(std::move(fds));
   }
+}
+
+bool Driver::Claim(const Message& message) {
+  const Json& fields = message.fields;
+  const auto command = message.type == "exited" ? commands_.find(fields.at("exec")) : commands_.end();
+  const bool is_download =
+      message.type == "connected" && fields.at("port") == kStorePort && tunnels_.contains(fields.at("sandbox"));
+  if (!is_download && (command == commands_.end() || command->second->outcome)) return false;
+  Hear(message);
+  return true;
 }
 
 void Driver::Hear(const Message& message) {

@@ -60,6 +60,11 @@ class Driver {
   void CloseEndpoint();
   bool store_is_open = true;
 
+  // For a caller that does the waiting from now on. The first is false unless the message is about a command or a
+  // download of ours. The second moves their bytes, and adds what is to be watched.
+  bool Claim(const Message& message);
+  void Move(std::vector<pollfd>& fds);
+
  private:
   void Await(const std::function<bool()>& condition);
   void Hear(const Message& message);

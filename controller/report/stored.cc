@@ -74,6 +74,14 @@ void StoredTrial::Interpret(const std::function<void()>& work) const try {
   Reject("{}: its records are malformed: {}", dir.native(), error.what());
 }
 
+StoredTrial ReadTrial(const fs::path& dir) {
+  if (!fs::exists(dir / "run-summary.json")) Reject("{}: no trial here; name RUN/TASK/REPEAT", dir.native());
+  if (!fs::exists(dir / "manifest.json")) return {dir, ReadRecord(dir / "run-summary.json")};
+  const std::vector<fs::path> modes = FoldersIn(dir);
+  if (modes.size() != 1) Reject("{}: it has {} modes; name the folder of one", dir.native(), modes.size());
+  return {modes[0], ReadRecord(modes[0] / "run-summary.json")};
+}
+
 std::vector<std::string> RunNames(const std::vector<fs::path>& dirs) {
   std::vector<std::string> paths(dirs.size());
   std::ranges::transform(dirs, paths.begin(), [](const fs::path& dir) { return RealPath(dir).native(); });

@@ -65,6 +65,10 @@ std::optional<RequestError> RefusalOf(const Work& work) {
 
 }  // namespace
 
+void Exchange::Adopt(const std::string& sandbox, double hold_sec) {
+  objects_.Note({.op = "sandbox.create", .arguments = {{"sandbox", sandbox}}, .hold_sec = hold_sec}, {});
+}
+
 void Exchange::Accept(std::string_view line) {
   if (line.size() > kMaxLineBytes)
     return Refuse(LeadingId(line), {kLimitCode, fmt::format("a line has at most {} bytes", kMaxLineBytes)});

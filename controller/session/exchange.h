@@ -15,6 +15,8 @@ class Exchange {
   Exchange(Session& guest, ClientLines& client, const RunPolicies& policies, Json description)
       : guest_(guest), client_(client), policies_(policies), description_(std::move(description)) {}
 
+  // A sandbox that is running already.
+  void Adopt(const std::string& sandbox, double hold_sec);
   // Whatever the line is, the session goes on.
   void Accept(std::string_view line);
   // Throws if the guest breaks the protocol.

@@ -26,7 +26,7 @@ const std::map<std::string, std::vector<std::string>>& PublicArguments() {
       {"sandbox.destroy", {"sandbox"}},
       {"exec",
        {"exec", "sandbox", "argv", "environment", "directory", "timeout_sec", "stdin", "stdout", "stderr", "terminal",
-        "window"}},
+        "window", "user"}},
       {"kill", {"exec", "signal"}},
       {"resize", {"exec", "rows", "columns"}},
   };

@@ -26,10 +26,18 @@ void AcceptLines(const Session& guest, ClientLines& client, Exchange& exchange) 
   }
 }
 
-void Converse(Session& guest, ClientLines& client, Exchange& exchange) {
+// `driver` is null without containers.
+void Converse(Session& guest, ClientLines& client, Exchange& exchange, containers::Driver* driver) {
   guest.BeginStage("the session", INFINITY);
-  for (double deadline = INFINITY;; guest.Pump(client.Watch(WantsInput(guest, client)))) {
-    while (const std::optional<Message> message = guest.Take()) exchange.Hear(*message);
+  const auto wait = [&] {
+    std::vector<pollfd> fds = client.Watch(WantsInput(guest, client));
+    if (driver != nullptr) driver->Move(fds);
+    guest.Pump(std::move(fds));
+  };
+  for (double deadline = INFINITY;; wait()) {
+    while (const std::optional<Message> message = guest.Take()) {
+      if (driver == nullptr || !driver->Claim(*message)) exchange.Hear(*message);
+    }
     for (bool was_full = true; was_full;) {
       AcceptLines(guest, client, exchange);
       exchange.Move();
@@ -43,25 +51,30 @@ void Converse(Session& guest, ClientLines& client, Exchange& exchange) {
   }
 }
 
-void ServeOn(Session& guest, ClientLines& client, const RunPolicies& policies, const Json& machine) {
+void ServeOn(Session& guest, ClientLines& client, const RunPolicies& policies, const Json& machine,
+             const ContainerOptions& options) {
   Json description = DescribeSession(guest.facts(), machine);
+  std::optional<Containers> containers;
+  description["hosts"] = options.task.container ? containers.emplace(guest, options).Describe() : Json::array();
   Exchange exchange(guest, client, policies, description);
+  for (const Json& host : description["hosts"]) exchange.Adopt(host["sandbox"], options.task.agent_policy.hold_sec);
   description["event"] = "ready";
   client.Print(description);
-  Converse(guest, client, exchange);
+  Converse(guest, client, exchange, containers ? &containers->driver() : nullptr);
   exchange.CancelAll("the session has ended");
 }
 
 }  // namespace
 
-void Serve(const BackendOptions& options, const MachineSpec& spec, const RunPolicies& policies) {
+void Serve(const BackendOptions& options, const MachineSpec& spec, const RunPolicies& policies,
+           const ContainerOptions& containers) {
   ClientLines client(STDIN_FILENO, STDOUT_FILENO);
   std::optional<Backend> backend(std::in_place, options);
   backend->Prepare(spec);
   Session& guest = backend->Acquire(spec);
   std::optional<std::string> fault;
   try {
-    ServeOn(guest, client, policies, {{"backend", options.name}, {"isolation", backend->Isolation()}});
+    ServeOn(guest, client, policies, {{"backend", options.name}, {"isolation", backend->Isolation()}}, containers);
   } catch (const std::exception& error) {
     fault = Printable(error.what(), 1000);
     client.Print({{"event", "fault"}, {"message", *fault}});

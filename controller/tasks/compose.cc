@@ -76,8 +76,9 @@ HealthCheck ReadComposeHealth(const Node& table) {
 
 class ComposeReader {
  public:
-  ComposeReader(fs::path dir, const Variables& values, Task& task)
-      : dir_(std::move(dir)), values_(values), task_(task) {}
+  // Nothing outside `within` may be named.
+  ComposeReader(fs::path dir, const fs::path& within, const Variables& values, Task& task)
+      : dir_(std::move(dir)), within_(RealPath(within)), values_(values), task_(task) {}
 
   void ReadService(const Node& service, Host& host) {
     // Those in the last two lines make no difference to a container that nothing outside can reach.
@@ -105,7 +106,7 @@ class ComposeReader {
  private:
   fs::path WithinTask(const Node& node, const fs::path& path) const {
     if (!fs::exists(path)) node.Reject(fmt::format("{} does not exist", Printable(path.lexically_normal().native())));
-    if (!IsWithin(RealPath(path).native(), RealPath(task_.dir).native()))
+    if (!IsWithin(RealPath(path).native(), within_.native()))
       node.Reject(fmt::format("{} lies outside the task's folder", Printable(path.native())));
     return RealPath(path);
   }
@@ -153,7 +154,7 @@ class ComposeReader {
       if (parts[0].starts_with('/') || parts[0].starts_with('~')) refuse("is a path on the host");
       const std::string source = parts[0].starts_with('.') ? WithinTask(item, dir_ / parts[0]).native() : parts[0];
       if (!volumes_.insert(source).second) refuse("is mounted twice");
-      if (source == RealPath(task_.dir)) refuse("holds the tests and the solution");
+      if (source == within_) refuse("holds the tests and the solution");
       if (parts[0].starts_with('.')) AddMount(source, ReadContainerPath(item, parts[1]), host);
     }
   }
@@ -195,6 +196,7 @@ class ComposeReader {
   }
 
   fs::path dir_;
+  fs::path within_;
   const Variables& values_;
   Task& task_;
   std::set<std::string> volumes_;
@@ -216,9 +218,7 @@ void CheckDependencies(const Node& services, const std::string& main, std::vecto
   if (ready.size() != hosts.size()) services.Reject("'depends_on' forms a cycle, or names no service");
 }
 
-}  // namespace
-
-void ReadCompose(const fs::path& file, const std::string& main, const Variables& values, Task& task) {
+Node ParseCompose(const fs::path& file, const Variables& values) {
   Node root = ParseYamlConfig(ReadConfigFile(file), file);
   FillIn(root, values);
   HonourKeys(root, {"services", "version", "name", "volumes", "networks"});
@@ -228,14 +228,76 @@ void ReadCompose(const fs::path& file, const std::string& main, const Variables&
       if (!item.IsNull()) HonourKeys(item, {"driver", "name", "internal", "labels"});
     }
   }
-  std::vector<Host>& hosts = task.container.value().hosts;
-  ComposeReader reader(file.parent_path(), values, task);
-  const Node& services = root.Get("services");
+  return root;
+}
+
+void ReadServices(const Node& services, const std::string& main, ComposeReader reader, std::vector<Host>& hosts) {
   for (const Node& service : services.Members()) {
     if (service.key == kMainImage && main != kMainImage) service.Reject("only the agent's service can be named 'main'");
     reader.ReadService(service, service.key == main ? hosts.front() : hosts.emplace_back(Host{service.key}));
   }
   CheckDependencies(services, main, hosts);
+}
+
+std::string DefaultService(const Node& services) {
+  for (const Node& service : services.Members()) {
+    if (const Node* mark = service.Find("x-default"); mark != nullptr && LowerCase(mark->String()) == "true")
+      return service.key;
+  }
+  if (services.Members().size() == 1) return services.Members()[0].key;
+  if (services.Find("default") == nullptr && services.Find(kMainImage) == nullptr)
+    services.Reject("one service must be named 'default', or have 'x-default: true'");
+  return services.Find("default") != nullptr ? "default" : kMainImage;
+}
+
+// Takes their keys out of `service`.
+Limits TakeLimits(Node& service, Limits limits) {
+  const auto read = [&](const Node* cpus, const Node* memory) {
+    if (cpus != nullptr) limits.cpus = ReadYamlNumber(*cpus, 0.01, 256);
+    if (memory != nullptr) limits.memory_mb = ReadSize(*memory);
+  };
+  read(service.Find("cpus"), service.Find("mem_limit"));
+  if (const Node* deploy = service.Find("deploy")) {
+    HonourKeys(*deploy, {"resources"});
+    const Node& resources = deploy->Get("resources");
+    HonourKeys(resources, {"limits", "reservations"});
+    for (const Node& table : resources.Members()) HonourKeys(table, {"cpus", "memory"});
+    if (const Node* most = resources.Find("limits")) read(most->Find("cpus"), most->Find("memory"));
+  }
+  std::erase_if(service.children,
+                [](const Node& node) { return node.key == "cpus" || node.key == "mem_limit" || node.key == "deploy"; });
+  return limits;
+}
+
+}  // namespace
+
+void ReadCompose(const fs::path& file, const std::string& main, const Variables& values, Task& task) {
+  ReadServices(ParseCompose(file, values).Get("services"), main, {file.parent_path(), task.dir, values, task},
+               task.container.value().hosts);
+}
+
+void ReadOwnCompose(const fs::path& file, const Variables& values, Task& task) {
+  Node services = ParseCompose(file, values).Get("services");
+  const std::string main = DefaultService(services);
+  Definition& definition = task.container.value();
+  definition.hosts.front().command.reset();  // That is Harbor's.
+  Limits& limits = task.agent_policy.limits;
+  const Limits usual = limits;
+  limits.cpus = 0;
+  limits.memory_mb = 0;
+  for (Node& service : services.children) {
+    std::erase_if(service.children, [](const Node& node) { return node.IsNull(); });
+    const Limits own = TakeLimits(service, usual);  // All hosts have the same.
+    limits.cpus = std::max(limits.cpus, own.cpus);
+    limits.memory_mb = std::max(limits.memory_mb, own.memory_mb);
+    if (const Node* mode = service.Find("network_mode"); mode != nullptr && mode->String() != "bridge") {
+      if (mode->String() != "none" || services.children.size() > 1)
+        mode->Reject("'network_mode' can be honoured only as 'none' for a service that is alone, or as 'bridge'");
+      definition.offline = true;
+    }
+    std::erase_if(service.children, [](const Node& node) { return node.key == "network_mode"; });
+  }
+  ReadServices(services, main, {fs::absolute(file).parent_path(), "/", values, task}, definition.hosts);
 }
 
 }  // namespace proctor::containers

@@ -1,6 +1,8 @@
 #include "controller/tasks/container_files.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "common/base/error.h"
 #include "common/text/text.h"
@@ -12,6 +14,17 @@ void HonourKeys(const Node& table, const Words& honoured) {
     if (std::ranges::count(honoured, member.key) != 0 || member.key.starts_with("x-")) continue;
     member.Reject(fmt::format("the key '{}' cannot be honoured", Printable(member.key, 100)));
   }
+}
+
+int64_t ReadSize(const Node& node) {
+  static const std::map<std::string, double> units = {{"G", 1024}, {"M", 1}, {"K", 1.0 / 1024}, {"", 1.0 / (1 << 20)}};
+  std::string text = UpperCase(node.String());
+  if (text.ends_with('B')) text.pop_back();
+  double amount = 0;
+  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+  amount *= units.contains(unit) ? units.at(unit) : 0;
+  if (!(amount >= 16 && amount <= 1 << 20)) node.Reject(fmt::format("'{}' must be a size such as \"2G\"", node.key));
+  return std::llround(amount);
 }
 
 std::string ReadContainerPath(const Node& node, const std::string& text) {
@@ -39,8 +52,8 @@ void BeginContainerTask(Task& task) {
   task.checks.push_back({.plan = {.kind = kVerifierKind}, .cases = {kVerifierKind}});
 }
 
-void FinishContainerTask(Task& task) {
-  Definition& definition = task.container.value();
+void FitPoliciesToContainers(Task& task) {
+  const Definition& definition = task.container.value();
   if (task.image_sources.size() > kMaxRootImages)
     Reject("{}: a task can have at most {} images", task.dir.native(), kMaxRootImages);
   Policy& policy = task.agent_policy;
@@ -57,7 +70,11 @@ void FinishContainerTask(Task& task) {
   task.runner_policy.decoys.clear();
   task.runner_policy.honeynet = HoneynetUse::kOff;
   task.runner_policy.text = FlatText(task.runner_policy);
+}
 
+void FinishContainerTask(Task& task) {
+  FitPoliciesToContainers(task);
+  Definition& definition = task.container.value();
   task.instruction = definition.steps.front().instruction;
   if (std::ranges::all_of(definition.steps, [](const Step& step) { return step.solution.has_value(); }))
     task.solution.emplace();

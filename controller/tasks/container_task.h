@@ -80,15 +80,16 @@ struct Step {
 
 struct Definition {
   bool is_terminal_bench = false;
-  std::optional<swebench::Instance> swebench;
-  std::string sha256;       // Of the whole folder.
-  std::vector<Host> hosts;  // The agent's is first.
-  std::vector<Step> steps;
-  Tree files;  // For the working folder.
-  std::optional<HealthCheck> health;
-  Variables variables;  // For each command in the agent's container.
-  Variables solution_variables;
+  std::optional<swebench::Instance> swebench = {};
+  std::string sha256 = {};       // Of the whole folder.
+  std::vector<Host> hosts = {};  // The agent's is first.
+  std::vector<Step> steps = {};  // None, if it is only a session's containers.
+  Tree files = {};               // For the working folder.
+  std::optional<HealthCheck> health = {};
+  Variables variables = {};  // For each command in the agent's container.
+  Variables solution_variables = {};
   bool last_reward_counts = false;  // And not the mean of all steps'.
+  bool offline = false;             // In a session. A step has its own.
 };
 
 }  // namespace proctor::containers

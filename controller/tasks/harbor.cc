@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 
 #include "common/base/error.h"
 #include "common/text/text.h"
@@ -66,14 +65,7 @@ HealthCheck ReadHarborHealth(const Node& table) {
 std::optional<int64_t> ReadMegabytes(const Node& table, const std::string& key) {
   if (const Node* node = table.Find(key + "_mb")) return node->Integer(16, 1 << 20);
   const Node* node = table.Find(key);
-  if (node == nullptr) return std::nullopt;
-  static const std::map<std::string, double> units = {{"G", 1024}, {"M", 1}, {"K", 1.0 / 1024}};
-  const std::string text = UpperCase(node->String());
-  double amount = 0;
-  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
-  amount *= units.contains(unit) ? units.at(unit) : 0;
-  if (!(amount >= 16 && amount <= 1 << 20)) node->Reject(fmt::format("'{}' must be a size such as \"2G\"", key));
-  return std::llround(amount);
+  return node != nullptr ? std::optional(ReadSize(*node)) : std::nullopt;
 }
 
 // The agents that we run read neither from a file of Harbor's, so they are told in the instruction.
@@ -293,6 +285,7 @@ void ReadHarborTask(const Node& config, const Variables& values, Task& task) {
     definition.last_reward_counts = strategy->OneOf({"mean", "final"}) == "final";
   if (const Node* steps = config.Find("steps")) ReadSteps(*steps, config, reader, task);
   if (definition.steps.empty()) reader.ReadStep(task.dir, {&config}, definition.steps.emplace_back());
+  definition.offline = definition.steps.front().agent.offline;
   task.agent_policy.limits.wall_sec = 0;
   for (const Step& step : definition.steps) task.agent_policy.limits.wall_sec += step.agent.timeout_sec;
   task.agent_policy.limits.wall_sec = std::min(task.agent_policy.limits.wall_sec, kMaxSeconds);

@@ -54,7 +54,7 @@ struct Task {
   size_t CaseCount() const;
   bool HasCommandCheck() const;
   bool IsSweBench() const { return container && container->swebench; }
-  bool HasVerifier() const { return container && !container->swebench; }
+  bool HasVerifier() const { return container && !container->swebench && !container->steps.empty(); }
   std::string Sha256() const;
 };
 

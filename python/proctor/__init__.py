@@ -1,9 +1,16 @@
-"""A client for `proctor session`. Any object may be used from several threads.
+"""Clients for `proctor session`. This one runs containers, with asyncio:
+
+async with proctor.Environment("compose.yaml") as environment:
+    print((await environment.default.exec(["uname", "-a"])).stdout)
+
+This one has every request of the protocol, and any of its objects may be used from several threads:
 
 with proctor.Session() as session, session.sandbox() as sandbox:
     print(sandbox.run(["uname", "-a"]).stdout)
 """
 
+from ._asyncio.environment import Environment
+from ._asyncio.host import Host, OutputLimitError
 from ._channel import RequestError, SessionError
 from ._process import Completed, Exit, Process
 from ._sandbox import Mount, Outcome, Sandbox
@@ -15,9 +22,12 @@ __all__ = [
     "Completed",
     "Connection",
     "Entry",
+    "Environment",
     "Exit",
+    "Host",
     "Mount",
     "Outcome",
+    "OutputLimitError",
     "Process",
     "RequestError",
     "Sandbox",

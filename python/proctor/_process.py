@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from signal import SIGKILL
 from typing import Self
 
 from ._channel import Channel, Line, Listener, RequestError
@@ -12,6 +13,11 @@ class Exit:
     signal: int | None
     wall_sec: float
     cpu_sec: float
+
+    @property
+    def status(self) -> int:
+        """As a shell gives it. With neither a code nor a signal, Proctor has killed it."""
+        return self.exit_code if self.exit_code is not None else 128 + (self.signal or SIGKILL)
 
     @classmethod
     def _of(cls, line: Line) -> Self:

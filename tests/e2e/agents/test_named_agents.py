@@ -6,6 +6,7 @@ import tomllib
 
 import jsonschema
 import pytest
+from atif import accepted_trajectory, observed
 from dialects import CHAT, Said
 from harness import ROOT, Proctor, proctor, simple_task, write
 from one_call import ONE_CALL
@@ -102,6 +103,10 @@ def test_a_real_agent_solves_a_task_and_leaves_no_trace(tmp_path, task, provider
     flags = ["--agent", agent, "--model", model, *server_flags(tmp_path, provider, model)]
     [result] = Proctor(tmp_path, backend).many("run", task, *flags, *(["--time-scale=5"] if backend == "qemu" else []))
     assert_solved(result, provider, agent, model)
+    trajectory = accepted_trajectory(result)
+    assert trajectory["agent"] == {"name": agent, "version": recipe(agent)["version"], "model_name": model}
+    assert sum("red-found" in text for text in observed(trajectory)) == 1
+    assert any(INSTRUCTION.strip() in step["message"] for step in trajectory["steps"] if step["source"] == "user")
 
 
 def test_each_mode_has_its_own_agent_folder_and_model(local, tmp_path, task, provider):
