@@ -31,6 +31,8 @@ struct MachineSpec {
   // Its own paths that a sandbox may be given to write. proctord refuses to bind any other so.
   std::set<std::string> writable = {};
   std::set<std::filesystem::path> images = {};  // Of RootImage::File().
+
+  bool operator==(const MachineSpec&) const = default;
 };
 
 // What libraries must suit. Every machine is x86-64 Linux.
@@ -62,6 +64,8 @@ class MachineProvider {
   virtual void Prepare(const MachineSpec& spec) = 0;
   // `workspace` is about to be sent to the machine, and may go ahead on a data ISO.
   virtual StartedMachine Start(const MachineSpec& spec, const Tree& workspace) = 0;
+  // The scorer's, for a trial that is using the one that was started last.
+  virtual StartedMachine StartSecond(const MachineSpec& spec) { return Start(spec, {}); }
 
   // Where its machines have these.
   virtual std::string HelpersPath() const { return kSandboxHelpersDir; }

@@ -17,6 +17,11 @@ function(proctor_link_statically program)
   target_compile_definitions(${program} PRIVATE FMT_HEADER_ONLY) # fmt has no archive.
 endfunction()
 
+function(proctor_link_without_libc program)
+  target_compile_options(${program} PRIVATE -fno-stack-protector -fno-exceptions -fno-sanitize=all)
+  target_link_options(${program} PRIVATE -static-pie -nostdlib -fno-sanitize=all)
+endfunction()
+
 function(proctor_link_either library scope static shared)
   set(is_static $<BOOL:$<TARGET_PROPERTY:PROCTOR_STATIC>>)
   list(TRANSFORM static REPLACE ".+" "$<${is_static}:\\0>")
@@ -37,7 +42,8 @@ add_library(proctor_common STATIC
   config/json_config.cc config/json_node.cc config/node.cc
   policy/files.cc policy/policy.cc policy/syscall_groups.cc policy/syscalls.cc
   text/encoding.cc text/json.cc text/text.cc
-  wire/frame.cc wire/link.cc wire/message.cc wire/port_link.cc wire/stream.cc wire/tree_stream.cc wire/tunnel.cc)
+  wire/frame.cc wire/link.cc wire/message.cc wire/port_link.cc wire/remote_runner.cc wire/stream.cc
+  wire/tree_stream.cc wire/tunnel.cc)
 target_link_libraries(proctor_common PUBLIC proctor_base nlohmann_json::nlohmann_json)
 proctor_link_either(proctor_common PRIVATE "crypto;z" "OpenSSL::Crypto;ZLIB::ZLIB")
 
@@ -48,8 +54,8 @@ target_link_libraries(proctor_values PUBLIC proctor_common)
 proctor_link_either(proctor_values PUBLIC "gmpxx;gmp" PkgConfig::GMP)
 
 add_library(proctor_host STATIC
-  host/durable.cc host/interrupt.cc host/process.cc host/scratch_folder.cc host/secret.cc host/table.cc host/tree.cc
-  host/user_folder.cc)
+  host/background.cc host/durable.cc host/interrupt.cc host/process.cc host/scratch_folder.cc host/secret.cc
+  host/table.cc host/tree.cc host/user_folder.cc)
 target_link_libraries(proctor_host PUBLIC proctor_common)
 
 # Apart, so that the relay loads neither library.

@@ -63,6 +63,8 @@ void Session::BeginStage(std::string name, double seconds) {
   credit_.Restart(*machine_);
 }
 
+void Session::ShortenStage(double seconds_from_now) { deadline_ = std::min(deadline_, Now() + seconds_from_now); }
+
 void Session::RequireTimeWasGiven(double limit_sec) const {
   if (credit_.lag_sec() <= limit_sec / 3) return;
   Fail(

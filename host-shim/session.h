@@ -47,6 +47,7 @@ class Session final : public Outbox {
   // Everything up to the next call must finish within `seconds`, however the guest behaves.
   void BeginStage(std::string name, double seconds);
   void ExtendStage(double seconds) { deadline_ += seconds; }
+  void ShortenStage(double seconds_from_now);
   // For a stage in which a time limit ran out. Throws if the host's load may have cut the limit much shorter.
   void RequireTimeWasGiven(double limit_sec) const;
 

@@ -31,7 +31,7 @@ void CollectFiles(const ScorerPlan& plan, const Report& report) {
 void CheckPlainSuite(const ScorerPlan& plan, const Report& report) {
   CopyTests();
   if (plan.collecting) return CollectFiles(plan, report);
-  if (!plan.has_solution) {
+  if (plan.collection_file.empty()) {
     for (const std::string& file : plan.files) report(RunFile(plan, file, nullptr));
     return;
   }

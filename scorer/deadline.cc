@@ -7,30 +7,50 @@
 #include "common/base/error.h"
 #include "common/base/fd.h"
 #include "common/base/shared_clock.h"
+#include "common/wire/scorer_control.h"
+#include "common/wire/scorer_plan.h"
 
 namespace proctor {
 namespace {
 
 constexpr int kShortestWaitMs = 10;  // For proctord's next measurement.
 
-const SharedClock& TrialClock() {
-  static const void* const memory =
-      ::mmap(nullptr, sizeof(SharedClock), PROT_READ, MAP_SHARED, Open(kSandboxClockFile, O_RDONLY).get(), 0);
-  if (memory == MAP_FAILED) Check(-1, "map", kSandboxClockFile);
+const SharedClock* transit_clock = nullptr;
+
+const SharedClock& MapClock(const Fd& file) {
+  const void* const memory = ::mmap(nullptr, sizeof(SharedClock), PROT_READ, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) Check(-1, "map a clock");
   return *static_cast<const SharedClock*>(memory);
+}
+
+const SharedClock& TrialClock() {
+  static const SharedClock& clock = MapClock(Open(kSandboxClockFile, O_RDONLY));
+  return clock;
+}
+
+// With the time of which that is not yet known.
+double WaitedAtMostSec(const SharedClock& clock) {
+  const double as_of = clock.as_of;
+  return std::max(Now() - as_of, 0.0) + clock.waited_sec;
 }
 
 }  // namespace
 
 double WaitedSec() { return TrialClock().waited_sec; }
 
-Deadline::Deadline(double seconds) : seconds_(seconds), started_(Now()), waited_before_(WaitedSec()) {}
+void UseTransitClock() { transit_clock = &MapClock(Fd(kTransitClockFd)); }
+
+Deadline::Deadline(double seconds)
+    : seconds_(seconds),
+      started_(Now()),
+      waited_before_(WaitedSec()),
+      transit_before_(transit_clock != nullptr ? WaitedAtMostSec(*transit_clock) : 0) {}
 
 double Deadline::ElapsedSec() const { return Now() - started_; }
 
 double Deadline::ExcusedSec() const {
-  const double as_of = TrialClock().as_of;
-  return std::max(Now() - as_of, 0.0) + WaitedSec() - waited_before_;
+  const double transit = transit_clock != nullptr ? WaitedAtMostSec(*transit_clock) - transit_before_ : 0;
+  return WaitedAtMostSec(TrialClock()) - waited_before_ + std::clamp(transit, 0.0, MaxTransitSec(seconds_));
 }
 
 bool Deadline::Passed() const {

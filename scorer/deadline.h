@@ -5,6 +5,9 @@ namespace proctor {
 // How long the trial has waited so far for a CPU that other work held.
 double WaitedSec();
 
+// From now on, limits also leave out the time that bytes spend on their way to a runner in another machine.
+void UseTransitClock();
+
 // A limit on the trial's own time, from now on.
 class Deadline {
  public:
@@ -23,6 +26,7 @@ class Deadline {
   double seconds_;
   double started_;
   double waited_before_;
+  double transit_before_;
 };
 
 }  // namespace proctor

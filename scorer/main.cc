@@ -77,6 +77,7 @@ void Run(const ScorerPlan& plan) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int fd : {kScorerControlFd, kSecondControlFd})
     Check(::fcntl(fd, F_SETFD, FD_CLOEXEC), "keep a control socket from tests");
+  if (plan.split) UseTransitClock();
   Check(::chdir(kSandboxTestsDir), "enter", kSandboxTestsDir);
   Reporter reporter;
   Report report = std::ref(reporter);

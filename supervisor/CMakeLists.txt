@@ -44,6 +44,5 @@ proctor_link_statically(proctord-service)
 
 # Static, because a sandbox's root need not hold any library.
 proctor_helper(proctor-init init/main.cc)
-target_compile_options(proctor-init PRIVATE -fno-stack-protector -fno-exceptions -fno-sanitize=all)
-target_link_options(proctor-init PRIVATE -static-pie -nostdlib -fno-sanitize=all)
-add_dependencies(proctord proctor-init proctor-scope proctord-service)
+proctor_link_without_libc(proctor-init)
+add_dependencies(proctord proctor-init proctor-scope proctor-standby proctord-service)

@@ -16,6 +16,8 @@ namespace {
 constexpr double kIdlePollSec = 5;
 constexpr double kUrgentPollSec = 1;
 constexpr double kFateSec = 900;  // By default Slurm takes five minutes to give a node up.
+constexpr double kConnectAgainSec = 120;
+constexpr const char* kFurtherMark = "+";
 constexpr double kDrainSec = 3;
 constexpr int kTurnMs = 20;
 
@@ -45,6 +47,27 @@ SlurmJob JobPool::Next() {
     ready_.pop_front();
     return job;
   }
+}
+
+SlurmJob JobPool::ConnectAgain(const SlurmJob& job) {
+  const std::string name = kFurtherMark + job.name;
+  const std::shared_ptr<void> afterwards(nullptr, [&](void* /*nothing*/) {
+    const std::scoped_lock lock(mutex_);
+    listener_.RevokeCredential(name);
+    further_.erase(name);
+  });
+  {
+    const std::scoped_lock lock(mutex_);
+    further_[name] = nullptr;
+  }
+  job.channel->Send({{"type", "again"}, {"address", address_}, {"credential", listener_.IssueCredential(name)}});
+  for (const double deadline = Now() + kConnectAgainSec; Now() < deadline; WaitFor({}, kTurnMs)) {
+    job.channel->Take();  // It throws if the job is gone. What it drops is only a sign of life, or a frame.
+    const std::scoped_lock lock(mutex_);
+    Welcome();
+    if (further_.at(name)) return {job.name, job.id, job.restarts, job.node, std::move(further_.at(name))};
+  }
+  Fail("the node {} did not connect a second time", job.node);
 }
 
 // Slurm notes a job's new state before it sends the signals, so one answer that comes after the failure is enough.
@@ -135,6 +158,10 @@ void JobPool::Withdraw(const std::string& name) {
 // A job that was requeued before it took its secret may come before we hear of that.
 void JobPool::Welcome() {
   for (Listener::Arrival& arrival : listener_.TakeArrivals()) {
+    if (arrival.job.starts_with(kFurtherMark)) {
+      if (further_.contains(arrival.job)) further_[arrival.job] = std::move(arrival.channel);
+      continue;
+    }
     Member& member = members_.at(arrival.job);
     const auto hello = arrival.hello.get<NodeHello>();
     if (hello.version != kVersion) Fail("the node {} has another release of Proctor", Printable(hello.node, 100));

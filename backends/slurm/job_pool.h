@@ -15,7 +15,7 @@ struct JobPoolOptions {
   size_t at_once = 1;
 };
 
-// One start of one job, which can carry one machine.
+// One start of one job, with a connection that can carry one machine.
 struct SlurmJob {
   std::string name;  // Ours for it.
   std::string id;    // Slurm's.
@@ -41,6 +41,8 @@ class JobPool {
   void Expect(size_t jobs) { unsubmitted_ = jobs; }
   // Waits for a job to connect, or to end without having been used.
   SlurmJob Next();
+  // The same job, with a further connection.
+  SlurmJob ConnectAgain(const SlurmJob& job);
   // For a job whose trial failed.
   JobEnd Inquire(const SlurmJob& job);
   // Gives the last jobs a moment to end by themselves, so that Slurm does not record them as cancelled.
@@ -75,6 +77,7 @@ class JobPool {
   std::mutex mutex_;  // For all below.
   std::map<std::string, Member> members_;
   std::deque<SlurmJob> ready_;
+  std::map<std::string, std::unique_ptr<Channel>> further_;  // Null while it is awaited.
   size_t awaited_ = 0;
   size_t unsubmitted_ = 0;
   size_t batches_ = 0;

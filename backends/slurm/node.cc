@@ -4,6 +4,7 @@
 #include "backends/slurm/channel.h"
 #include "common/base/clock.h"
 #include "common/base/error.h"
+#include "common/host/background.h"
 #include "common/host/durable.h"
 #include "common/host/interrupt.h"
 #include "common/http/address.h"
@@ -42,19 +43,23 @@ Json AwaitSecretFile(const fs::path& file) {
   Fail("{}: no secret came", file.native());
 }
 
+std::unique_ptr<Channel> Greet(const Json& secret, const NodeHello& hello) {
+  auto channel = std::make_unique<Channel>(Connect(ResolveAddress(secret.at("address"), "its name")),
+                                           secret.at("credential").get<Credential>());
+  Json message = hello;
+  message["type"] = "hello";
+  channel->Send(message);
+  channel->Receive(kWelcomeSec);
+  return channel;
+}
+
 // The secret that we took may have been renewed just then.
 std::unique_ptr<Channel> CallController(const fs::path& file, const NodeHello& hello) {
   Json secret_file = AwaitSecretFile(file);
   for (int call = 1;; ++call) {
     const std::string address = secret_file.at("address");
     try {
-      auto channel = std::make_unique<Channel>(Connect(ResolveAddress(address, "its name")),
-                                               secret_file.at("credential").get<Credential>());
-      Json message = hello;
-      message["type"] = "hello";
-      channel->Send(message);
-      channel->Receive(kWelcomeSec);
-      return channel;
+      return Greet(secret_file, hello);
     } catch (const std::exception& error) {
       if (call == kCalls) Fail("the controller at {} did not let us in: {}", address, error.what());
     }
@@ -63,8 +68,11 @@ std::unique_ptr<Channel> CallController(const fs::path& file, const NodeHello& h
   }
 }
 
-[[noreturn]] void Carry(Channel& channel, const NodeOrder& order) {
-  ::setenv("PROCTOR_CACHE", order.cache.c_str(), 1);
+void ServeConnection(Channel& channel, const NodeHello& hello);
+
+[[noreturn]] void Carry(Channel& channel, const NodeOrder& order, const NodeHello& hello) {
+  // Only once, for a second machine has a thread of its own.
+  [[maybe_unused]] static const int cache_is_set = ::setenv("PROCTOR_CACHE", order.cache.c_str(), 1);
   const MachineSpec spec{order.task_packages, order.memory_mb,
                          order.cpus,          {order.folders.begin(), order.folders.end()},
                          order.writable,      {order.images.begin(), order.images.end()}};
@@ -78,12 +86,16 @@ std::unique_ptr<Channel> CallController(const fs::path& file, const NodeHello& h
   const StartedMachine started = provider->Start(spec, {});
   channel.Send(
       {{"type", "started"}, {"session_options", started.session_options}, {"description", started.description}});
+  std::optional<Background> second;
   for (double next_sign = 0;;) {
+    if (second) second->Finished();
     try {
       while (const std::optional<Json> message = channel.Take()) {
         if (message->at("type") == "frame") started.machine->Deliver(message->at("text").get<std::string>());
         if (message->at("type") == "fingerprint")
           channel.Send({{"type", "fingerprint"}, {"value", started.fingerprint()}});
+        if (message->at("type") == "again")
+          second.emplace([secret = *message, hello] { ServeConnection(*Greet(secret, hello), hello); });
       }
       if (const std::optional<std::string> frame = started.machine->Collect({channel.Awaited()}))
         channel.SendFrame(*frame);
@@ -97,21 +109,20 @@ std::unique_ptr<Channel> CallController(const fs::path& file, const NodeHello& h
   }
 }
 
+void ServeConnection(Channel& channel, const NodeHello& hello) try {
+  try {
+    Carry(channel, channel.Receive(kForEver).get<NodeOrder>(), hello);
+  } catch (const std::exception& error) {
+    channel.Send({{"type", "failed"}, {"cause", error.what()}});
+  }
+  // The controller asks Slurm whether that was its doing, and should find us running if not.
+  for (;;) channel.Receive(kForEver);
+} catch (const std::exception&) {
+  if (!channel.is_lost()) throw;
+}
+
 }  // namespace
 
-void ServeAsNode(const fs::path& file, const NodeHello& hello) {
-  const std::unique_ptr<Channel> channel = CallController(file, hello);
-  try {
-    try {
-      Carry(*channel, channel->Receive(kForEver).get<NodeOrder>());
-    } catch (const std::exception& error) {
-      channel->Send({{"type", "failed"}, {"cause", error.what()}});
-    }
-    // The controller asks Slurm whether that was its doing, and should find us running if not.
-    for (;;) channel->Receive(kForEver);
-  } catch (const std::exception&) {
-    if (!channel->is_lost()) throw;
-  }
-}
+void ServeAsNode(const fs::path& file, const NodeHello& hello) { ServeConnection(*CallController(file, hello), hello); }
 
 }  // namespace proctor

@@ -11,6 +11,7 @@
 //   either      frame        "text"
 //   controller  fingerprint
 //   node        fingerprint  "value"
+//   controller  again        "address", "credential": connect once more, and carry a second machine there
 //   node        alive        "cpu_wait_sec" since the last; several times a second
 //   node        failed       "cause"; its last
 //
@@ -44,7 +45,7 @@ inline std::filesystem::path SecretFile(const std::filesystem::path& folder, con
   return folder / (name + ".secret");
 }
 
-// Claims the secret in `file`, connects, and carries one machine until the controller hangs up.
+// Claims the secret in `file`, connects, and carries one trial's machines until the controller hangs up.
 void ServeAsNode(const std::filesystem::path& file, const NodeHello& hello);
 
 }  // namespace proctor

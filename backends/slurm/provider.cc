@@ -84,7 +84,16 @@ StartedMachine SlurmProvider::Start(const MachineSpec& spec, const Tree& /*works
   if (!job_ || used_) Reserve();
   used_ = true;
   if (!job_->channel) Fail("{}", job_->end);
-  const auto machine = std::make_shared<RemoteMachine>(job_);
+  return StartOn(job_, spec);
+}
+
+// In the same job, or all of an array's places might go to trials that wait for a second.
+StartedMachine SlurmProvider::StartSecond(const MachineSpec& spec) {
+  return StartOn(std::make_shared<SlurmJob>(pool_.ConnectAgain(*job_)), spec);
+}
+
+StartedMachine SlurmProvider::StartOn(const std::shared_ptr<SlurmJob>& job, const MachineSpec& spec) {
+  const auto machine = std::make_shared<RemoteMachine>(job);
   const NodeOrder order{options_.name,
                         pool_.Accelerator().value_or(options_.accel),
                         options_.saved_state,
@@ -98,7 +107,7 @@ StartedMachine SlurmProvider::Start(const MachineSpec& spec, const Tree& /*works
                         {spec.images.begin(), spec.images.end()}};
   const Json started = machine->Ask(order, "start", "started");
   if (const Json& description = started.at("description"); description.contains("accelerator"))
-    pool_.RequireOneAccelerator(description["accelerator"], job_->node);
+    pool_.RequireOneAccelerator(description["accelerator"], job->node);
   auto session_options = started.at("session_options").get<SessionOptions>();
   session_options.is_vm = options_.name != "local";  // No node may excuse its guest from having no network card.
   return {machine, std::move(session_options), started.at("description"),

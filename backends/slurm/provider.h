@@ -5,7 +5,7 @@
 
 namespace proctor {
 
-// One worker's machines, each in a Slurm job of its own. Unlike other providers, it is for one thread.
+// One worker's machines, each trial's in a Slurm job of its own. Unlike other providers, it is for one thread.
 class SlurmProvider final : public MachineProvider {
  public:
   // `here` is the provider that the nodes will use. On this host it only makes what they need, in the shared cache.
@@ -14,6 +14,7 @@ class SlurmProvider final : public MachineProvider {
 
   void Prepare(const MachineSpec& spec) override { here_->Prepare(spec); }
   StartedMachine Start(const MachineSpec& spec, const Tree& workspace) override;
+  StartedMachine StartSecond(const MachineSpec& spec) override;
   std::string HelpersPath() const override { return here_->HelpersPath(); }
   std::string FolderPath(const std::filesystem::path& staged) const override { return here_->FolderPath(staged); }
   Platform platform() const override { return here_->platform(); }
@@ -26,6 +27,8 @@ class SlurmProvider final : public MachineProvider {
   void Dismiss() { job_.reset(); }
 
  private:
+  StartedMachine StartOn(const std::shared_ptr<SlurmJob>& job, const MachineSpec& spec);
+
   JobPool& pool_;
   BackendOptions options_;
   std::shared_ptr<MachineProvider> here_;

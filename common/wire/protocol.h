@@ -48,7 +48,7 @@
 //   kill             exec, signal?                     Without a signal, all that it started is killed.
 //   resize           exec, rows, columns
 //   agent            AgentRequest
-//   grade            GradeRequest
+//   grade, runners   GradeRequest
 //
 //   event       fields
 //   connected   sandbox, port, stream                  The guest names this stream, and the name has a '/'.
@@ -64,10 +64,14 @@
 // sandbox kAgentSandbox, and after that has "ended" it sends "stdout", "stderr" and the workspace as "submission". If
 // only some paths are writable, that tree has those alone, and "hashes" follows: all the workspace, with each file's
 // SHA-256 as its contents. `grade` reads its trees likewise. For each check it sends VerdictStream() and LogStream(),
-// and then "checked". After a check that was halted, no other is run. In these two, any failure is a fault.
+// and then "checked". After a check that was halted, no other is run. In these, any failure is a fault.
+//
+// A `grade` that is `remote` has no trees and no programs. Those go to another machine as `runners`, which has no tests
+// and no plans. Each check's LauncherStream() joins the two, as in remote_runner.h. The scorer's machine ends it, and
+// then the other sends a "checked" of its own, without a "scorer".
 namespace proctor {
 
-inline constexpr int kProtocolVersion = 8;
+inline constexpr int kProtocolVersion = 9;
 
 // Of one session.
 inline constexpr size_t kMaxBatchRequests = 256;
@@ -99,6 +103,7 @@ class RequestError : public std::runtime_error {
 inline constexpr const char* kAgentSandbox = "agent";
 inline std::string InputStream(size_t index) { return "in-" + std::to_string(index); }
 inline std::string VerdictStream(size_t check) { return "verdicts-" + std::to_string(check); }
+inline std::string LauncherStream(size_t check) { return "launcher/" + std::to_string(check); }
 inline std::string LogStream(size_t check) { return "log-" + std::to_string(check); }
 
 // Where the agent/ folder of a data ISO is copied to. It holds agents and libraries, each in a folder of its own.
@@ -178,8 +183,9 @@ struct Program {
   std::vector<std::string> argv;
   std::vector<size_t> trees = {};  // Its workspace is a new, writable merge of these. Without any it is the submission.
   bool builds = false;             // What it leaves in its workspace becomes the submission of later runners.
+  size_t pooled_runs = 0;  // If it will be run so often, each with an input file, the next sandbox is made ahead.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, argv, trees, builds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, argv, trees, builds, pooled_runs)
 
 struct CheckRequest {
   std::string plan;  // For the scorer. proctord passes it on unread.
@@ -201,9 +207,11 @@ struct GradeRequest {
   std::map<std::string, std::string> scorer_binds = {};
   std::map<std::string, std::string> scorer_environment = {};
   RootRequest runner_image = {};
+  bool remote = false;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GradeRequest, runner_policy, runner_limits, scorer_policy, tests, trees, checks,
-                                   runner_binds, runner_environment, scorer_binds, scorer_environment, runner_image)
+                                   runner_binds, runner_environment, scorer_binds, scorer_environment, runner_image,
+                                   remote)
 
 // How a sandbox ended. It is produced only once the sandbox's cgroup is empty.
 struct Outcome {

@@ -27,10 +27,12 @@ struct ScorerPlan {
   size_t repeats = 0;
 
   std::string report = {};  // Of a command: "junit", "tap" or "exit".
+
+  bool split = false;  // Its runners are in another machine.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScorerPlan, kind, files, modules, timeout_sec, build_timeout_sec, as_one, framework,
                                    args, watches_state, collecting, has_solution, collection_file, mutants, repeats,
-                                   report)
+                                   report, split)
 
 // A check's programs. A `mutants` check has one for each mutant after the reference's.
 inline constexpr uint8_t kRunProgram = 0;
@@ -58,6 +60,8 @@ inline constexpr double kImportGraceSec = 10;
 inline constexpr double kCollectGraceSec = 30;
 inline constexpr double kTransferGraceSec = 1;
 inline constexpr double kTransferSecPerByte = 10e-6;
+// The most that one limit is excused for the way to another machine and back. It is all that lying about it can gain.
+inline double MaxTransitSec(double limit_sec) { return 10 * limit_sec + 5; }
 
 // One line of JSON per case, in the order of the cases.
 struct Verdict {

@@ -72,6 +72,9 @@ CLI::App& AddTrialCommand(CLI::App& app, const char* name, const char* descripti
   command.add_option("TASK", options.tasks, "A task folder, or a folder of them")->required();
   AddMachineFlags(command, options);
   command.add_flag("--reuse-vm,!--no-reuse-vm", options.backend.reuse, "Keep one VM for all trials of a job");
+  command.add_flag("--split-vm,!--no-split-vm", options.split_vm,
+                   "Keep the hidden tests and the verdicts in a second VM, where no code of the agent's runs");
+  command.add_flag("--pool,!--no-pool", options.pool, "Make the next machine and sandbox while the last is in use");
   AddSweepFlags(command, options);
   command.add_option("--out", options.out, "The run folder, for evidence")->type_name("DIR");
   command.add_option("--signing-key", options.signing_key, "An Ed25519 key, in place of your own")->type_name("FILE");

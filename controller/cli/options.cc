@@ -37,14 +37,16 @@ Options DefaultOptions() {
   if (!std::filesystem::exists(kFile)) return options;
   const Node root = ParseTomlConfig(ReadConfigFile(kFile), kFile);
   root.CheckFormat();
-  std::vector<std::string> known = {"format",    "backend",  "accel",  "reuse_vm",  "saved_state",
-                                    "data_port", "packages", "repeat", "time_scale"};
+  std::vector<std::string> known = {"format",   "backend", "accel",      "reuse_vm", "saved_state", "data_port",
+                                    "packages", "repeat",  "time_scale", "split_vm", "pool"};
   ReadModelOptions(root, options.model, known);
   ReadSweepOptions(root, options, known);
   root.AllowKeys(known);
   if (const Node* node = root.Find("backend")) options.backend.name = node->OneOf({"qemu", "local", "proxmox"});
   if (const Node* node = root.Find("accel")) options.backend.accel = node->OneOf({"auto", "kvm", "tcg"});
   if (const Node* node = root.Find("reuse_vm")) options.backend.reuse = node->Bool();
+  if (const Node* node = root.Find("split_vm")) options.split_vm = node->Bool();
+  if (const Node* node = root.Find("pool")) options.pool = node->Bool();
   if (const Node* node = root.Find("saved_state")) options.backend.saved_state = node->Bool();
   if (const Node* node = root.Find("data_port")) options.backend.data_port = node->Bool();
   if (const Node* node = root.Find("packages")) options.backend.packages = ReadPackages(*node);

@@ -143,6 +143,7 @@ void ShowCheats(const std::string& task, const std::vector<containers::CheatResu
 }  // namespace
 
 int ValidateCommand(const Options& options) {
+  if (options.cheats && options.split_vm) Reject("--split-vm cannot try --cheats, which also run without the guards");
   Plan plan{.tasks = FindTasks(options.tasks),
             .modes = {{"oracle", NamedAgent("oracle")}, {"nop", NamedAgent("nop")}},
             .run = options.out,

@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "common/host/wall_clock.h"
 #include "common/text/text.h"
-#include "controller/containers/verifier.h"
+#include "controller/containers/split_verifier.h"
 #include "controller/trials/command_check.h"
 #include "controller/trials/equip.h"
 
@@ -57,9 +57,12 @@ std::vector<Violation> ViolationsIn(const std::vector<Json>& events) {
 
 class ContainerTrial {
  public:
-  ContainerTrial(const Grader& grader, const Backend& backend, const Agent& agent, ModelLease* lease, Trial& trial)
+  ContainerTrial(const Grader& grader, const Backend& backend, ScorerMachine& second, const Agent& agent,
+                 ModelLease* lease, Trial& trial)
       : task_(grader.task),
         definition_(task_.container.value()),
+        backend_(backend),
+        second_(second),
         agent_(agent),
         lease_(lease),
         trial_(trial),
@@ -121,7 +124,9 @@ class ContainerTrial {
     } else {
       KeepFiles(step);
     }
-    return verifier_.Run(step, trial_.verifier.view);
+    const Grader* scorer = second_.Acquire();
+    if (scorer == nullptr) return verifier_.Run(step, trial_.verifier.view);
+    return VerifyFromSecondMachine(driver_, *scorer, backend_.HelpersPath(), step, trial_, verifier_.outcomes);
   } catch (const RequestError& error) {
     // The verifier's user may be one that the solution adds, and that only a weaker view has.
     if (!trial_.agent_run || (trial_.verifier.learns && error.code != kNotFoundCode)) throw;
@@ -271,7 +276,7 @@ class ContainerTrial {
       outcome.violations = own.violations;
       outcome.supervisor_peak_kb = own.supervisor_peak_kb;
       if (own.end == "violation" && !checks_again) outcome.end = own.end;
-      record.downloads = store_.Finish();
+      std::ranges::move(store_.Finish(), std::back_inserter(record.downloads));
     } catch (const std::exception& error) {
       // It runs beside the agent's daemons, which must not get their agent another attempt.
       if (!checks_again) throw;
@@ -287,6 +292,8 @@ class ContainerTrial {
 
   const Task& task_;
   const Definition& definition_;
+  const Backend& backend_;
+  ScorerMachine& second_;
   const Agent& agent_;
   ModelLease* lease_;  // Null once it is closed.
   Trial& trial_;
@@ -302,11 +309,11 @@ class ContainerTrial {
 
 }  // namespace
 
-void RunContainerTrial(const Grader& grader, const Backend& backend, const Agent& agent, ModelLease* lease,
-                       Trial& trial) {
+void RunContainerTrial(const Grader& grader, const Backend& backend, ScorerMachine& second, const Agent& agent,
+                       ModelLease* lease, Trial& trial) {
   std::string& view = trial.verifier.view;
   if (view.empty() || (grader.task.IsSweBench() && view != kUnguardedView)) view = grader.task.prepared->view;
-  ContainerTrial(grader, backend, agent, lease, trial).Run();
+  ContainerTrial(grader, backend, second, agent, lease, trial).Run();
   if (lease != nullptr && !trial.Halted()) RequireWholeBudget(trial);
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <array>
+
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/record.h"
@@ -16,6 +18,25 @@ constexpr double kRequestSec = 3600;
 constexpr size_t kKeptTailBytes = kMaxDetailBytes;
 constexpr size_t kMaxChangeListBytes = size_t{kMaxChanges} * (2 * kMaxPathBytes + 300);
 constexpr int kMaxTries = 4 * kMaxHolds;
+
+// Once the socket's other end has gone, output is dropped.
+void MoveThroughSocket(Command& command, std::vector<pollfd>& fds) {
+  const int socket = command.socket.get();
+  Stream& out = command.out_stream;
+  if (const std::string_view bytes = out.received(); !bytes.empty()) {
+    const ssize_t count = ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count >= 0 || errno != EAGAIN) out.Consume(count < 0 ? bytes.size() : static_cast<size_t>(count));
+  }
+  if (!out.received().empty()) fds.push_back({socket, POLLOUT, 0});
+  std::optional<Stream>& in = command.in_stream;
+  if (!in || in->Room() == 0) return;
+  std::array<char, kChunkBytes> buffer;
+  const ssize_t count = ::recv(socket, buffer.data(), in->Room(), 0);
+  if (count == 0 || (count < 0 && errno != EAGAIN)) return in.reset();
+  std::string_view bytes(buffer.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  in->Send(bytes);
+  fds.push_back({socket, POLLIN, 0});
+}
 
 }  // namespace
 
@@ -33,7 +54,7 @@ std::string Command::DescribeEnd() const {
 void Driver::Move(std::vector<pollfd>& fds) {
   std::erase_if(commands_, [&](const auto& item) {
     Command& command = *item.second;
-    ReadOutput(command, command.out_stream, command.out);
+    command.socket ? MoveThroughSocket(command, fds) : ReadOutput(command, command.out_stream, command.out);
     ReadOutput(command, command.err_stream, command.err);
     return command.outcome && command.out_stream.ended() && command.err_stream.ended();
   });
@@ -227,7 +248,8 @@ void Driver::WhenFree(const std::string& sandbox, const std::function<void()>& r
   Fail("a sandbox neither runs nor ends");
 }
 
-CommandPointer Driver::Start(const std::string& sandbox, const Words& argv, const Phase& phase, OnData on_output) {
+CommandPointer Driver::Start(const std::string& sandbox, const Words& argv, const Phase& phase, OnData on_output,
+                             Fd socket) {
   auto command = std::make_shared<Command>(session_.streams(), fmt::format("command-{}", ++serial_));
   command->on_output = std::move(on_output);
   Json arguments = {{"exec", command->name},
@@ -236,6 +258,8 @@ CommandPointer Driver::Start(const std::string& sandbox, const Words& argv, cons
                     {"environment", phase.variables},
                     {"stdout", command->out_stream.id()},
                     {"stderr", command->err_stream.id()}};
+  command->socket = std::move(socket);
+  if (command->socket) arguments["stdin"] = command->in_stream.emplace(session_.streams(), command->name + ".in").id();
   if (!phase.user.empty()) arguments["user"] = phase.user;
   if (phase.timeout_sec > 0)
     arguments["timeout_sec"] = std::clamp(phase.timeout_sec * grader_.time_scale, 0.01, kMaxSeconds);
@@ -271,9 +295,9 @@ void Driver::AwaitEnd(const Command& command, const char* stage, double timeout_
   if (command.outcome.value().end == "timeout") session_.RequireTimeWasGiven(limit_sec);
 }
 
-void Driver::Sleep(double seconds) {
+void Driver::Sleep(double seconds, const std::function<bool()>& enough) {
   session_.BeginStage("a pause", seconds + kStageSlackSec);
-  Await([until = Now() + seconds] { return Now() >= until; });
+  Await([&, until = Now() + seconds] { return Now() >= until || (enough && enough()); });
 }
 
 void Driver::OpenEndpoint(ModelLease& lease, const CommandPointer& agent) {

@@ -23,6 +23,9 @@ struct Command {
   Output err;
   OnData on_output;  // Sees all of its standard output, until it has ended.
   std::optional<Outcome> outcome;
+  // If it has this socket, that takes its standard output and gives its standard input.
+  Fd socket;
+  std::optional<Stream> in_stream;
 };
 using CommandPointer = std::shared_ptr<Command>;
 
@@ -44,12 +47,14 @@ class Driver {
   void CreateSandbox(const std::string& sandbox, Json arguments);
   Outcome DestroySandbox(const std::string& sandbox);
   // These three wait out a hold. In a sandbox that has ended they do nothing, and the command is "stopped".
-  CommandPointer Start(const std::string& sandbox, const Words& argv, const Phase& phase, OnData on_output = {});
+  CommandPointer Start(const std::string& sandbox, const Words& argv, const Phase& phase, OnData on_output = {},
+                       Fd socket = {});
   void Pause(const std::string& sandbox);
   void Resume(const std::string& sandbox);
 
   void AwaitEnd(const Command& command, const char* stage, double timeout_sec);
-  void Sleep(double seconds);
+  // Less long, once `enough` is true.
+  void Sleep(double seconds, const std::function<bool()>& enough = {});
   std::string ImageName(const RootImage& image) const { return session_.ImageName(image.sha256); }
   double time_scale() const { return grader_.time_scale; }
   // Null while it runs.

@@ -110,12 +110,36 @@ void Verifier::CopyChanges(const Step& step, const std::string& view, const std:
   driver_.Apply(kVerifierSandbox, sorted.taken, source);
 }
 
+void Verifier::CreateOwnVolume(const Host& host, const Json& more) {
+  hosts_.CreateVolume(kVerifierSandbox, host, more);
+  for (const char* folder : {"/logs/agent", "/logs/artifacts"})
+    driver_.Place(kVerifierSandbox, folder, {}, /*fresh=*/true);
+}
+
+void Verifier::CollectResult(StepResult& result) {
+  outcomes.push_back(driver_.DestroySandbox(kVerifierSandbox));
+  ReadReward(kVerifierSandbox, result);
+  if (record_.learns)
+    std::ranges::move(driver_.Changes(kVerifierSandbox, std::nullopt, true), std::back_inserter(record_.by_verifier));
+  driver_.Call("volume.destroy", {{"volume", kVerifierSandbox}});
+}
+
+StepResult Verifier::RunAlone(const Step& step, const std::function<void(const std::string&)>& connect) {
+  StepResult result;
+  driver_.store_is_open = !step.verifier.offline;
+  CreateOwnVolume(hosts_.main(), Json::object());
+  PlaceTests(kVerifierSandbox, step);
+  hosts_.CreateSandbox(kVerifierSandbox, hosts_.main());
+  connect(kVerifierSandbox);
+  Execute(kVerifierSandbox, step, result);
+  CollectResult(result);
+  return result;
+}
+
 // The verifier has processes, tests and a reward file that nothing of the agent's can see.
 void Verifier::RunApart(const Step& step, const std::string& view, StepResult& result) {
   const Host& host = step.separate ? *step.separate : hosts_.main();
-  hosts_.CreateVolume(kVerifierSandbox, host, view == kCopyView ? Json{{"ids_of", kAgentSandbox}} : Json::object());
-  for (const char* folder : {"/logs/agent", "/logs/artifacts"})
-    driver_.Place(kVerifierSandbox, folder, {}, /*fresh=*/true);
+  CreateOwnVolume(host, view == kCopyView ? Json{{"ids_of", kAgentSandbox}} : Json::object());
   std::set<std::string> others;
   for (const Artifact& artifact : view != kNetworkView ? step.artifacts : std::vector<Artifact>())
     others.insert(artifact.host);
@@ -138,11 +162,7 @@ void Verifier::RunApart(const Step& step, const std::string& view, StepResult& r
   hosts_.CreateSandbox(kVerifierSandbox, host, more);
   driver_.Resume(kAgentSandbox);
   patch_ ? Evaluate(step, view, result) : Execute(kVerifierSandbox, step, result);
-  outcomes.push_back(driver_.DestroySandbox(kVerifierSandbox));
-  ReadReward(kVerifierSandbox, result);
-  if (record_.learns)
-    std::ranges::move(driver_.Changes(kVerifierSandbox, std::nullopt, true), std::back_inserter(record_.by_verifier));
-  driver_.Call("volume.destroy", {{"volume", kVerifierSandbox}});
+  CollectResult(result);
 }
 
 // What is put back is first set aside, with the folders that lead to it, for the cross-check.

@@ -26,6 +26,9 @@ class Verifier {
 
   // Throws a RequestError if the agent's files or processes keep it from running.
   StepResult Run(const Step& step, const std::string& view);
+  // In the view `network`, on a machine that has nothing of the agent's. `connect` gets the name of its sandbox, and
+  // makes the agent's services reachable from there.
+  StepResult RunAlone(const Step& step, const std::function<void(const std::string&)>& connect);
   // Once more, as Harbor would. Nullopt if that could be no different.
   std::optional<StepResult> CrossCheck(const Step& step);
 
@@ -40,6 +43,8 @@ class Verifier {
  private:
   Scope ScopeOf(const Step& step, const std::string& view, const std::string& host) const;
   Words LiveFolders(const Step& step) const;
+  void CreateOwnVolume(const Host& host, const Json& more);
+  void CollectResult(StepResult& result);
   void RunApart(const Step& step, const std::string& view, StepResult& result);
   void RunInPlace(const Step& step, const std::string& view, StepResult& result);
   void CopyChanges(const Step& step, const std::string& view, const std::string& host, StepResult& result);

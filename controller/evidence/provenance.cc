@@ -45,20 +45,23 @@ Json Provenance(const Task& task, const Trial& trial) {
   Json versions = {{"proctor", kVersion},
                    {"qemu", trial.machine.is_object() ? trial.machine.value("qemu", Json()) : Json()}};
   if (trial.facts) versions.update({{"proctord", trial.facts->version}, {"kernel", trial.facts->kernel}});
-  return {{"task_sha256", trial.task_sha256},
-          {"agent",
-           {{"name", trial.agent},
-            {"sha256", Sha256Hex(trial.agent + "\n" + trial.agent_sha256.value_or(""))},
-            {"dir_sha256", folder},
-            {"model", trial.model_use ? Json(ModelName(*trial.model_use)) : Json()}}},
-          {"policies", PolicyRecords(task)},
-          {"time_scale", trial.time_scale},
-          {"caps", trial.model_use ? Json(trial.model_use->caps.trial) : Json()},
-          {"isolation", trial.isolation},
-          {"executor", trial.executor},
-          {"machine", {{"before", trial.machine_before}, {"after", trial.machine_after}}},
-          {"guards", Guards(trial)},
-          {"versions", std::move(versions)}};
+  Json record = {{"task_sha256", trial.task_sha256},
+                 {"agent",
+                  {{"name", trial.agent},
+                   {"sha256", Sha256Hex(trial.agent + "\n" + trial.agent_sha256.value_or(""))},
+                   {"dir_sha256", folder},
+                   {"model", trial.model_use ? Json(ModelName(*trial.model_use)) : Json()}}},
+                 {"policies", PolicyRecords(task)},
+                 {"time_scale", trial.time_scale},
+                 {"caps", trial.model_use ? Json(trial.model_use->caps.trial) : Json()},
+                 {"isolation", trial.isolation},
+                 {"executor", trial.executor},
+                 {"machine", {{"before", trial.machine_before}, {"after", trial.machine_after}}},
+                 {"guards", Guards(trial)},
+                 {"versions", std::move(versions)}};
+  if (const std::optional<SecondMachine>& second = trial.scorer_machine)
+    record["scorer_machine"] = {{"before", second->before}, {"after", second->after}};
+  return record;
 }
 
 }  // namespace proctor

@@ -116,6 +116,8 @@ Json PutBackRecord(const CheckRun& check) {
 Json Summary(const Task& task, const Trial& trial, const Json& result) {
   Json summary = From("host", result);
   if (!trial.executor.is_null()) summary["executor"] = trial.executor;
+  if (const std::optional<SecondMachine>& second = trial.scorer_machine)
+    summary.update({{"scorer_machine", second->description}, {"scorer_guest", From("guest", second->facts)}});
   if (!task.libraries.is_null()) summary["libraries"] = task.libraries;
   if (task.prepared) summary["prepared"] = PreparedRecord(*task.prepared);
   summary.update({{"agent", trial.agent},

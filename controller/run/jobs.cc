@@ -21,6 +21,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kHostShareMb = 256;  // Of a job: QEMU's own memory, and ours for the task and the trial.
+// Of a machine that was made ahead, and has run only its preflight.
+constexpr int64_t kUnusedVmMb = 512;
+constexpr int64_t kUnusedLocalMb = 16;
 constexpr int64_t kRemoteJobs = 8;
 
 // What this process may use of its host.
@@ -82,6 +85,13 @@ int64_t JobsThatFit(const MachineSpec& job, bool emulated) {
   return std::clamp<int64_t>(std::min(room.memory_mb / job.memory_mb, by_cpus), 1, kMaxJobs);
 }
 
+// Of one job. A cluster's VMs are not ours to keep waiting.
+int64_t PoolMb(const RunOptions& options) {
+  const BackendOptions& backend = options.backend;
+  if (!options.pool || backend.reuse || backend.name == "proxmox" || options.sweep.executor == "slurm") return 0;
+  return (backend.name == "local" ? kUnusedLocalMb : kUnusedVmMb) * (options.split_vm ? 2 : 1);
+}
+
 // A job with a model can have over a hundred connections.
 void AllowManyDescriptors() {
   rlimit files{};
@@ -95,7 +105,13 @@ void AllowManyDescriptors() {
 MachineSpec MachineSpecOfAJob(const RunOptions& options, const PlanSummary& summary) {
   const int64_t needed_mb = summary.largest.memory_mb;
   const int64_t machine_mb = options.backend.name == "qemu" ? RestoredMemoryMb(needed_mb) : needed_mb;
-  return {{}, machine_mb + kHostShareMb, summary.largest.cpus};
+  // Runner and scorer take turns, so a second VM needs no further CPU.
+  return {{}, (machine_mb + kHostShareMb) * (options.split_vm ? 2 : 1) + PoolMb(options), summary.largest.cpus};
+}
+
+bool ChoosePools(const RunOptions& options, const PlanSummary& summary, size_t jobs) {
+  return PoolMb(options) != 0 &&
+         MeasureRoom().memory_mb / MachineSpecOfAJob(options, summary).memory_mb >= static_cast<int64_t>(jobs);
 }
 
 size_t ChooseJobs(const RunOptions& options, const Plan& plan, const PlanSummary& summary) {

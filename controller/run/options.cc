@@ -7,10 +7,20 @@
 #include "common/text/text.h"
 
 namespace proctor {
+namespace {
+
+void CheckSplitOptions(const RunOptions& options) {
+  if (options.backend.name == "local") Reject("--split-vm needs two kernels, and --backend local has only this one");
+  if (options.backend.reuse) Reject("--split-vm gives each trial two new VMs, so it cannot --reuse-vm");
+  if (options.cross_check) Reject("--split-vm cannot --cross-check, which runs the hidden tests beside the submission");
+}
+
+}  // namespace
 
 void CheckSweepOptions(const RunOptions& options) {
   const SweepOptions& sweep = options.sweep;
   if (sweep.resume && options.out.empty()) Reject("--resume needs --out, to name the run folder");
+  if (options.split_vm) CheckSplitOptions(options);
   if (sweep.executor != "slurm") {
     if (!sweep.slurm_options.empty() || !sweep.slurm_listen.empty() || !sweep.slurm_dir.empty())
       Reject("--slurm-option, --slurm-listen and --slurm-dir need --executor slurm");

@@ -45,6 +45,8 @@ struct RunOptions {
   int64_t repeat = 1;
   double time_scale = 1;
   bool cross_check = false;
+  bool split_vm = false;
+  bool pool = true;
   bool fetch = false;
   bool trust_task_policy = false;
   bool json = false;

@@ -12,6 +12,7 @@
 #include "controller/trials/exposure.h"
 #include "controller/trials/listing.h"
 #include "controller/trials/machine_spec.h"
+#include "controller/trials/split_vm.h"
 
 namespace proctor {
 namespace {
@@ -90,6 +91,7 @@ void AddToSummary(const Task& task, const RunPolicies& policies, PlanSummary& su
   summary.largest.memory_mb = std::max(summary.largest.memory_mb, spec.memory_mb);
   summary.largest.cpus = std::max(summary.largest.cpus, spec.cpus);
   summary.package_sets.insert(spec.packages);
+  summary.machines.push_back(spec);
   summary.may_hold = summary.may_hold || task.agent_policy.on_violation == Response::kHold;
   summary.tasks_to_list += NeedsListing(task) ? 1U : 0U;
   if (!task.pin_places.empty()) summary.tasks_with_pins.push_back(task.dir);
@@ -138,6 +140,7 @@ PlanSummary CheckPlan(const RunOptions& options, const Plan& plan, const RunPoli
     ThrowIfInterrupted();
     Task task = LoadTask(dir, policies, options.values);
     CheckImages(options, plan, task);
+    if (options.split_vm) RefuseWhatCannotBeSplit(task, options.verifier);
     MakeRoomForAgents(plan, task);
     if (plan.needs_solution && !task.solution) Reject("{}: the oracle needs a solution/ folder", dir.native());
     for (const Mode& mode : plan.modes) {

@@ -41,6 +41,7 @@ std::vector<std::filesystem::path> Secrets(const RunOptions& options, const Plan
 struct PlanSummary {
   MachineSpec largest;  // Without packages.
   std::set<std::set<std::string>> package_sets;
+  std::vector<MachineSpec> machines;  // Of each task, without its folders.
   bool may_hold = false;
   size_t tasks_to_list = 0;  // Each takes one more machine.
   std::vector<std::filesystem::path> tasks_with_pins;

@@ -68,6 +68,7 @@ class Loop {
     StageFolders();
     NewBackend(provider_);
     jobs_ = ChooseJobs(options_, plan_, summary_);
+    makes_ahead_ = ChoosePools(options_, summary_, jobs_);
     if (const SweepOptions& sweep = options_.sweep; sweep.executor == "slurm")
       pool_.emplace(JobPoolOptions{SlurmFolder(sweep), sweep.slurm_listen, sweep.slurm_options,
                                    MachineSpecOfAJob(options_, summary_), jobs_});
@@ -121,6 +122,8 @@ class Loop {
 
   Backend NewBackend(std::shared_ptr<MachineProvider> provider) const {
     Backend backend(options_.backend, std::move(provider));
+    if (options_.split_vm) backend.Split();
+    if (makes_ahead_) backend.UsePool();
     backend.Bring(folders_);
     for (const std::set<std::string>& packages : summary_.package_sets)
       backend.Prepare({packages, summary_.largest.memory_mb, summary_.largest.cpus});
@@ -150,6 +153,13 @@ class Loop {
     if (next_.repeat == 1) next_.planned = std::make_shared<PlannedTask>(plan_.tasks[next_.task], policies_, summary_);
     return std::exchange(next_, last ? Unit{next_.number + 1, next_.task + 1}
                                      : Unit{next_.number + 1, next_.task, next_.repeat + 1, next_.planned});
+  }
+
+  // What the job will probably need after this turn. Another job may take that unit first.
+  std::optional<MachineSpec> MachineAfter(const Turn& turn) {
+    if (&turn.mode != &plan_.modes.back()) return summary_.machines.at(turn.unit.task);
+    const std::scoped_lock lock(mutex_);
+    return next_.task < plan_.tasks.size() ? std::optional(summary_.machines.at(next_.task)) : std::nullopt;
   }
 
   void Work() {
@@ -257,6 +267,7 @@ class Loop {
       turn.task = turn.unit.planned->Listed([&](const Task& task) {
         if (worker.slurm) trial.executor = worker.slurm->Reserve();
         const double started = Now();
+        worker.backend.ExpectNext(MachineSpecOf(task));
         Task listed = WithCases(task, worker.backend, options_.time_scale, plan_.watches_state);
         fmt::print(stderr, "{}ran the tests on the {} to list the cases, in {:.1f} s\n", turn.margin,
                    task.solution ? "solution" : "workspace", Now() - started);
@@ -278,7 +289,9 @@ class Loop {
     trial.repeat = turn.unit.repeat;
     trial.time_scale = options_.time_scale;
     trial.watches_state = plan_.watches_state;
-    trial.cross_check = options_.cross_check || (turn.task->HasVerifier() && plan_.cross_checks_verifiers);
+    trial.cross_check =
+        options_.cross_check || (turn.task->HasVerifier() && plan_.cross_checks_verifiers && !options_.split_vm);
+    trial.makes_ahead = options_.pool;
     trial.store_use = options_.fetch ? StoreUse::kFetch : StoreUse::kStoredOnly;
     trial.verifier.view = options_.verifier;
     trial.earlier_errors = turn.earlier_errors;
@@ -294,6 +307,9 @@ class Loop {
     if (model != nullptr) model->KeepLedger();
     if (RunRecord* record = invocation_.record()) turn.entry = record->Attempt(task, trial);
     Console console(task, trial, plan_.run, invocation_.events(), turn.margin);
+    for (Backend* backend : {&worker.backend, worker.backend.scorers()}) {
+      if (backend != nullptr) backend->ExpectNext(MachineAfter(turn));
+    }
     RunTrial(worker.backend, task, agent, trial, model, &console);
     return trial;
   }
@@ -307,6 +323,7 @@ class Loop {
   Invocation invocation_;
   size_t total_;
   size_t jobs_ = 1;
+  bool makes_ahead_ = false;
   StagedFolders folders_;  // Of all agents and tasks.
   std::optional<JobPool> pool_;
 

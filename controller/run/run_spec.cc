@@ -9,9 +9,9 @@ namespace {
 
 // Causes come before what follows from them.
 constexpr std::array kFieldOrder = {
-    "tasks",    "preparations",     "verifier",        "fetch",    "env_sha256",  "completions",   "repeats",
-    "modes",    "agent_dir_sha256", "mode_dir_sha256", "policies", "time_scale",  "task_policies", "backend",
-    "reuse_vm", "packages",         "task_libraries",  "caps",     "cross_check", "model"};
+    "tasks",    "preparations",     "verifier",        "fetch",          "env_sha256", "completions",   "repeats",
+    "modes",    "agent_dir_sha256", "mode_dir_sha256", "policies",       "time_scale", "task_policies", "backend",
+    "reuse_vm", "split_vm",         "packages",        "task_libraries", "caps",       "cross_check",   "model"};
 
 // It is not compared. It tells a policy that a release has changed from one that its author has.
 constexpr const char* kShippedAgentField = "shipped_agent_policy";
@@ -75,6 +75,7 @@ Json RunSpecOf(const RunOptions& options, const Plan& plan, const RunPolicies& p
                {"caps", caps ? Json{{"run", caps->run}, {"trial", caps->trial}} : Json()}};
   spec[kShippedAgentField] = Sha256Hex(LoadNamedPolicy("agent").text);
   spec["cross_check"] = options.cross_check ? Json(true) : Json();
+  spec["split_vm"] = options.split_vm ? Json(true) : Json();
   const bool has_images = !summary.preparations.empty();
   spec["preparations"] = has_images ? Json(summary.preparations) : Json();
   spec["verifier"] = has_images && !options.verifier.empty() ? Json(options.verifier) : Json();

@@ -103,6 +103,12 @@ void ReadSuite(const Node& table, const Tree& tests, TaskCheck& check) {
   }
   for (const Node& module : FilledList(table, "modules").Items()) check.plan.modules.push_back(ModuleName(module));
   if (const Node* args = table.Find("args")) check.plan.args = ShortList(*args);
+  if (const Node* data = table.Find("plain_data"); data != nullptr && data->Bool()) {
+    if (!plain) data->Reject(R"('plain_data' needs framework = "plain")");
+    Collection nothing_allowed;
+    for (const std::string& file : check.plan.files) nothing_allowed.cases.push_back({file, {}});
+    check.collection = DumpJson(nothing_allowed);
+  }
 }
 
 // Returns its path within the task's tests.
@@ -226,9 +232,10 @@ TaskCheck ReadCheck(const Node& table, Task& task) {
   const std::filesystem::path& dir = task.dir;
   if (table.Find("kind") == nullptr) {  // So that a misspelt "kind" gets its suggestion.
     table.AllowKeys(
-        {"kind",   "timeout_sec", "module",    "cases",        "command",      "build",    "build_timeout_sec",
-         "files",  "modules",     "framework", "args",         "as_one",       "mutants",  "repeats",
-         "report", "into",        "deleted",   "fail_to_pass", "pass_to_pass", "put_back", "keep"});
+        {"kind",      "timeout_sec", "module",    "cases",        "command",      "build",    "build_timeout_sec",
+         "files",     "modules",     "framework", "args",         "as_one",       "mutants",  "repeats",
+         "report",    "into",        "deleted",   "fail_to_pass", "pass_to_pass", "put_back", "keep",
+         "plain_data"});
   }
   TaskCheck check;
   check.plan.kind = table.Get("kind").OneOf({"call", "stdio", "suite", "mutants", "command"});
@@ -254,7 +261,7 @@ TaskCheck ReadCheck(const Node& table, Task& task) {
     }
     ReadCases(table, tests, dir, ReadStdioCases, check);
   } else if (check.plan.kind == "suite") {
-    table.AllowKeys({"kind", "timeout_sec", "files", "modules", "framework", "args"});
+    table.AllowKeys({"kind", "timeout_sec", "files", "modules", "framework", "args", "plain_data"});
     ReadSuite(table, tests, check);
   } else if (check.IsCommand()) {
     table.AllowKeys({"kind", "timeout_sec", "command", "report", "into", "deleted", "as_one", "fail_to_pass",

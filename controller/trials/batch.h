@@ -12,6 +12,8 @@ struct Grader {
   const Task& task;
   double time_scale = 1;
   bool watches_state = false;
+  bool makes_ahead = false;        // Sandboxes.
+  const Grader* scorer = nullptr;  // With --split-vm: the same for the machine that has all that is hidden.
 };
 
 // Checks that share one request, and so one transfer of the files.

@@ -14,6 +14,7 @@
 #include "controller/trials/fair_chance.h"
 #include "controller/trials/grading.h"
 #include "controller/trials/machine_spec.h"
+#include "controller/trials/split_vm.h"
 #include "controller/trials/supervision.h"
 #include "controller/trials/transfer.h"
 
@@ -49,6 +50,11 @@ void RefuseOutageAsScore(const Task& task, const Trial& trial, double agent_outa
   if (grading_outage_sec > kHarmlessOutageSec && std::ranges::any_of(trial.checks, timed_out)) {
     Fail("the machine was out of reach for {:.0f} s, and the scorer ran out of time", grading_outage_sec);
   }
+  // Between two machines, any case waits for an outage to end, and a verifier's requests do.
+  const auto case_timed_out = [](const CheckRun& check) { return check.verdicts.timed_out(); };
+  if (trial.scorer_machine && grading_outage_sec > 0 &&
+      (task.container || std::ranges::any_of(trial.checks, case_timed_out)))
+    Fail("a machine was out of reach for {:.0f} s, and a case that may have waited for it failed", grading_outage_sec);
 }
 
 // What an `agent` request sends after its sandbox has ended. All are open at once, because one may overtake another.
@@ -85,8 +91,9 @@ void Score(const Grader& grader, Backend& backend, const Agent& agent, ModelLeas
   session.TakeOutageSec();
   trial.machine_before = backend.Fingerprint();
   trial.facts = session.facts();
+  ScorerMachine second(grader, backend, trial);
   if (task.container) {
-    containers::RunContainerTrial(grader, backend, agent, lease, trial);
+    containers::RunContainerTrial(grader, backend, second, agent, lease, trial);
   } else if (agent.argv.empty()) {
     trial.submission = Overlay(task, agent);
   } else {
@@ -95,8 +102,15 @@ void Score(const Grader& grader, Backend& backend, const Agent& agent, ModelLeas
   if (lease != nullptr && lease->expired() && !trial.Halted())
     Fail("the machine was so slow that the model's token expired");
   const double agent_outage_sec = session.TakeOutageSec();
-  if (!trial.Halted() && !task.container) Grade(grader, trial.submission.value().files, trial.checks);
-  RefuseOutageAsScore(task, trial, agent_outage_sec, session.TakeOutageSec());
+  if (!trial.Halted() && !task.container) {
+    Grader both = grader;
+    both.scorer = second.Acquire();
+    Grade(both, trial.submission.value().files, trial.checks);
+  }
+  // A container task's agent and verifier take turns, so an outage may have met either.
+  const double grading_outage_sec =
+      second.Conclude() + (task.container && trial.scorer_machine ? agent_outage_sec : session.TakeOutageSec());
+  RefuseOutageAsScore(task, trial, agent_outage_sec, grading_outage_sec);
   if (lease != nullptr && !trial.Halted()) {
     const std::string fault = ModelFault(agent, trial, trial.Solved(task));
     trial.model_unusable = !fault.empty();
@@ -180,6 +194,7 @@ void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& tri
     trial.error = Printable(check.problem);
     trial.suite_is_broken = true;
   }
+  if (trial.cross_check && backend.scorers() != nullptr) trial.error = "the cross-check cannot be split";
   if (trial.error) return;
 
   double started = Now();
@@ -196,8 +211,8 @@ void RunTrial(Backend& backend, const Task& task, const Agent& agent, Trial& tri
     Session& session = backend.Acquire(MachineSpecOf(task), task.workspace);
     Operator nobody;
     EventHandler handler(session, listener != nullptr ? *listener : nobody, task.agent_policy.hold_sec, trial.events);
-    Score({session, handler, task, trial.time_scale, trial.watches_state}, backend, agent, lease ? &*lease : nullptr,
-          trial);
+    Score({session, handler, task, trial.time_scale, trial.watches_state, trial.makes_ahead}, backend, agent,
+          lease ? &*lease : nullptr, trial);
     scored = true;
     if (trial.cross_check && !trial.Halted() && !task.container) {
       EventRecords unkept;

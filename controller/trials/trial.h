@@ -68,6 +68,14 @@ struct VerifierRun {
   std::set<std::string> canary_places;
 };
 
+// The scorer's, with --split-vm. Its parts are as for the first.
+struct SecondMachine {
+  Json description;
+  Json before;
+  Json after;
+  MachineFacts facts;
+};
+
 // All that is known of one trial. After an error, the later parts are missing.
 struct Trial {
   std::string mode;
@@ -78,6 +86,7 @@ struct Trial {
   double time_scale = 1;
   bool watches_state = false;
   bool cross_check = false;
+  bool makes_ahead = false;
   StoreUse store_use = StoreUse::kStoredOnly;
   int64_t earlier_errors = 0;  // Attempts at it that were stored as errors.
   std::string isolation;
@@ -89,6 +98,7 @@ struct Trial {
   Json machine_before;  // Hashes of its image and configuration.
   Json machine_after;
   std::optional<MachineFacts> facts;
+  std::optional<SecondMachine> scorer_machine;
   std::optional<AgentRun> agent_run;
   std::optional<ModelUse> model_use;
   std::optional<Submission> submission;

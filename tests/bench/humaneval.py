@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import BIN, command, interleave, report, require_root, timed
+from measure import BIN, command, interleave, report, require_root, timed, with_cpu
 
 ROUNDS = 3
 DATASET = Path(os.environ.get("PROCTOR_TEST_DATA", ""), "HumanEval.jsonl.gz")
@@ -54,8 +54,8 @@ def main():
             [BIN / "proctor", "import", "humaneval", DATASET, "--out", tasks], capture_output=True, check=True
         )
 
-        def our_way():
-            flags = ["--agent", "oracle", "--backend", "local", "--jobs", "1", "--json"]
+        def our_way(pool="--pool"):
+            flags = ["--agent", "oracle", "--backend", "local", "--jobs", "1", "--json", pool]
             words = [BIN / "proctor", "run", tasks, *flags, "--out", tempfile.mkdtemp(dir=folder)]
             results = subprocess.run(words, capture_output=True, check=True).stdout.splitlines()
             assert [json.loads(line)["score"] for line in results] == [1] * len(problems)
@@ -64,8 +64,13 @@ def main():
             start = command("/usr/bin/python3", "-Bsu", "-c", "")
             return len(problems) * median(start() for _ in range(20))
 
-        ours, theirs, floor = interleave([timed(our_way), timed(their_way), bare_starts], ROUNDS, warm_up=0)
-    report(f"HumanEval, {len(problems)} oracle trials", ours, "HumanEval's own way", theirs, target=2.0)
+        works, cpu = [our_way, lambda: our_way("--no-pool"), their_way], [[], [], []]
+        trials = [with_cpu(timed(work), figures) for work, figures in zip(works, cpu, strict=True)]
+        ours, unpooled, theirs, floor = interleave([*trials, bare_starts], ROUNDS, warm_up=0)
+    report(f"HumanEval, {len(problems)} oracle trials", ours, "HumanEval's own way", theirs, target=1.5)
+    report("their CPU time", cpu[0], "that of HumanEval's own way", cpu[2])
+    report("with --no-pool", unpooled, "HumanEval's own way", theirs)
+    report("their CPU time", cpu[1], "that of HumanEval's own way", cpu[2])
     report("of which one bare start of Python for each trial", floor, "HumanEval's own way", theirs)
 
 

@@ -11,11 +11,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
-from measure import BIN, BUILD, ROOT, command, interleave, report, require_root, timed
+from measure import BIN, BUILD, ROOT, command, interleave, report, require_root, timed, with_cpu
 
 CLONE_NEWNS = 0x20000
 PROGRAM = "/bin/true"
+BATCH = 200
 POLICY = json.loads((ROOT / "policies/runner.json").read_text())
 MOUNTS = [mount for mount in POLICY["mounts"] if not mount.get("optional") or Path(mount["path"]).exists()]
 
@@ -74,21 +76,55 @@ def keep_mounts_private():
         subprocess.run(["mount", "--bind", "/sys/fs/cgroup/unified", "/sys/fs/cgroup"], check=True)
 
 
+def compare_cases():
+    """What making the next sandbox ahead does for a whole `stdio` check."""
+    case = {"stdin": "a", "stdout": "a"}
+    for program in (["cat"], ["python3", "-c", "print(input())"]):
+        with tempfile.TemporaryDirectory() as name:
+            task = Path(name, "task")
+            (task / "tests").mkdir(parents=True)
+            (task / "tests/cases").write_text("\n".join(json.dumps(case | {"name": str(i)}) for i in range(BATCH)))
+            (task / "task.toml").write_text(f'[[check]]\nkind = "stdio"\ncommand = {json.dumps(program)}\ncases = "cases"')
+
+            def trial(flag, task=task):
+                out = tempfile.mkdtemp(dir=task.parent)
+                seconds = command(BIN / "proctor", "run", task, "--agent=nop", "--backend=local", flag, "--out", out)()
+                assert json.loads(Path(out, "task/1/a/run-summary.json").read_text())["score"] == 1
+                return seconds
+
+            cpu = [], []
+            trials = with_cpu(lambda: trial("--pool"), cpu[0]), with_cpu(lambda: trial("--no-pool"), cpu[1])
+            pooled, plain = interleave(trials, rounds=3, warm_up=0)
+        report(f"{BATCH} cases of {program[0]}", pooled, "with --no-pool", plain)
+        report("their CPU time", cpu[0], "with --no-pool", cpu[1])
+
+
 def main():
     require_root()
     baseline = bwrap()
     one_shot = command(BIN / "proctord", "exec", "--policy", "runner", "--", PROGRAM)
     with subprocess.Popen([BUILD / "tests/launcher"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as run:
 
-        def ask():
-            run.stdin.write(b"x")
-            if run.stdout.read(1) != b"x":
+        def ask(byte=b"x"):
+            run.stdin.write(byte)
+            if not run.stdout.read(1):
                 sys.exit("the launcher failed")
 
+        def made_ahead():
+            ask(b"a")
+            return timed(ask)()
+
         for pace, options in (("back to back", {"burst": 15}), ("20 ms apart", {"burst": 5, "pause": 0.02})):
-            fresh, running, theirs = interleave([one_shot, timed(ask), baseline], rounds=20, **options)
+            fresh, running, ahead, theirs = interleave([one_shot, timed(ask), made_ahead, baseline], rounds=20, **options)
             report(f"proctord exec, {pace}", fresh, "bwrap", theirs, target=1.0)
             report(f"from a running supervisor, {pace}", running, "bwrap", theirs, target=0.5)
+            report(f"in a sandbox that was made ahead, {pace}", ahead, "bwrap", theirs, target=0.25)
+        cpu = {"proctord exec": [], "from a running supervisor": [], "made ahead, with its making": [], "bwrap": []}
+        batches = [lambda trial=trial: mean(trial() for _ in range(BATCH)) for trial in (one_shot, timed(ask), made_ahead, baseline)]
+        interleave([with_cpu(*pair, BATCH) for pair in zip(batches, cpu.values(), strict=True)], rounds=3, warm_up=0)
+        for name in list(cpu)[:-1]:
+            report(f"CPU time, {name}", cpu[name], "bwrap", cpu["bwrap"])
+    compare_cases()
     keep_mounts_private()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary)

@@ -40,6 +40,24 @@ def command(*argv):
     return timed(run)
 
 
+def busy_seconds():
+    """Of all the machine's CPUs, so that the kernel's threads count too. It needs a quiet machine."""
+    user, nice, system, _, _, hard, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK")
+
+
+def with_cpu(trial, figures, runs=1):
+    """The same trial, which also adds the CPU time of each of its `runs` to `figures`."""
+
+    def measured():
+        before = busy_seconds()
+        seconds = trial()
+        figures.append((busy_seconds() - before) / runs)
+        return seconds
+
+    return measured
+
+
 def interleave(trials, rounds, burst=1, pause=0.0, warm_up=1):
     """Returns a list for each trial, with one figure for each round: the median of `burst` runs in a row.
 

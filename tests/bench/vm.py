@@ -37,7 +37,7 @@ for call in range({CALLS}):
 """
 
 
-def stock_boot(folder, accelerator):
+def stock_boot(folder, accelerator, execs=CALLS):
     """Returns the seconds until the guest agent answers, and those of each guest-exec once the guest is quiet."""
     stock = stock_debian("qemu-guest-agent")
     hardware = ["-machine", "q35", "-accel", accelerator, "-cpu", "host" if accelerator == "kvm" else EMULATED_CPU]
@@ -54,8 +54,9 @@ def stock_boot(folder, accelerator):
     with PlainVm(folder, *hardware, *kernel) as vm:
         vm.ask("guest-ping")
         booted = time.perf_counter() - started
-        vm.run("systemctl", "is-system-running", "--wait")
-        return booted, [timed(lambda: vm.run("true", pause=0.002))() for _ in range(CALLS)]
+        if execs:
+            vm.run("systemctl", "is-system-running", "--wait")
+        return booted, [timed(lambda: vm.run("true", pause=0.002))() for _ in range(execs)]
 
 
 def supervisor_peak_kb(result):

@@ -2,7 +2,7 @@ import gzip
 import json
 
 import pytest
-from harness import BACKENDS, Proctor, jsonl, proctor
+from harness import BACKENDS, Proctor, jsonl, proctor, write
 
 ALWAYS_EQUAL = """
 class Anything:
@@ -36,8 +36,22 @@ def test_humaneval(local, tasks, agent, solved):
     results = local.many("run", tasks, "--agent", agent)
     assert [result["task"] for result in results] == [f"HumanEval-{number}" for number in range(164)]
     assert sum(result["score"] for result in results) == solved
+    assert {result["grading"] for result in results} == {"separated"}
     if agent.startswith("cmd:"):  # It failed for the right reason.
         assert all("Anything" in str(result.cases) for result in results)
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("numbers", [(32, 163), pytest.param(range(164), marks=pytest.mark.slow)], ids=["sample", "all"])
+def test_humaneval_in_two_vms(tasks, tmp_path, numbers):
+    modes = ["--mode=oracle=oracle", "--mode=nop=nop", f"--mode=equal=cmd:{CHEAT}"]
+    results = []
+    for first in range(0, len(numbers), 41):  # Each run within the harness's time limit.
+        chosen = [tasks / f"HumanEval-{number}" for number in numbers[first : first + 41]]
+        results += Proctor(tmp_path, "qemu").many("run", *chosen, *modes, "--split-vm")
+    assert [result["score"] for result in results] == [1, 0, 0] * len(numbers)
+    assert {(result["isolation"], result["grading"]) for result in results} == {("split-vm", "separated")}
+    assert all("Anything" in str(result.cases) for result in results[2::3])
 
 
 def test_always_equal_fools_the_same_tests_in_one_process(data):
@@ -90,6 +104,31 @@ def test_an_import_stays_in_its_folder_and_overwrites_nothing(tmp_path):
     (task / "instruction.md").write_text("edited")
     assert "already exists" in proctor(*command, status=2).stderr
     assert (task / "instruction.md").read_text() == "edited"
+
+
+def test_an_import_from_before_plain_data_is_kept_and_graded_alike(local, tmp_path):
+    (tmp_path / "in").write_text(jsonl(PROBLEM))
+    command = ("import", "humaneval", tmp_path / "in", "--out", tmp_path / "out")
+    settings, listed = tmp_path / "out/Own-1/task.toml", []
+    for _ in range(2):
+        proctor(*command)
+        done = proctor("validate", tmp_path / "out", "--backend=local")
+        listed.append("to list the cases" in done.stderr)
+        settings.write_text(settings.read_text().replace("plain_data = true\n", ""))
+    assert listed == [False, True]
+
+
+def test_plain_data_allows_nothing_that_the_solution_would_have_excused(local, tmp_path):
+    files = {
+        "tests/t.py": "from m import *\nassert sum([1]) == 7\n",
+        "solution/m.py": "def sum(items): return 7\n",
+    }
+    check = '[[check]]\nkind = "suite"\nframework = "plain"\nfiles = ["tests/t.py"]\nmodules = ["m"]\n'
+    for key, score in ("", 1), ("plain_data = true", 0):
+        task = write(tmp_path / f"task-{score}", files | {"task.toml": check + key})
+        assert local.many("run", task, "--agent=oracle")[0]["score"] == score
+    write(task, {"task.toml": check.replace("plain", "pytest") + key})
+    assert "task.toml:6" in proctor("validate", task, "--backend=local", status=2).stderr
 
 
 def test_a_dataset_may_come_through_a_pipe(tmp_path):

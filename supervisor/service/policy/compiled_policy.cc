@@ -67,6 +67,18 @@ SandboxSetup AsRunner(SandboxSetup setup) {
   return setup;
 }
 
+SandboxSetup OnStandby(SandboxSetup setup, const Policy& policy) {
+  const std::string program = kSandboxHelpersDir + std::string("/proctor-standby");
+  Variables environment = setup.environment;
+  environment.insert(policy.environment.begin(), policy.environment.end());
+  std::vector<std::string> words = DescribeCommand(setup.argv, environment, setup.directory).candidates;
+  words.insert(words.begin(), program);
+  words.emplace_back();
+  setup.argv.insert(setup.argv.begin(), words.begin(), words.end());
+  setup.binds.push_back(Bind(HelpersDir() / "proctor-standby", program));
+  return setup;
+}
+
 CommandSpec DescribeCommand(const std::vector<std::string>& argv, const Variables& environment,
                             const std::string& directory) {
   CommandSpec command{argv, {}, {argv.at(0)}, directory};

@@ -43,6 +43,8 @@ struct SandboxSetup {
 MountSpec Bind(std::string source, std::string path);
 // Adds what every runner has.
 SandboxSetup AsRunner(SandboxSetup setup);
+// Puts proctor-standby before its command, which then waits for a word on descriptor 3.
+SandboxSetup OnStandby(SandboxSetup setup, const Policy& policy);
 
 // The spec lacks its id, and what depends on the descriptors that go with it.
 SandboxSpec DescribeSandbox(const CompiledPolicy& compiled, const Limits& limits, const SandboxSetup& setup,

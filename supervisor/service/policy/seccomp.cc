@@ -170,7 +170,7 @@ FilterSource ServiceSource() {
                            "munmap",    "mremap",          "madvise",      "futex",        "clock_gettime",
                            "getrandom", "uname",           "getuid",       "getpid",       "getppid",
                            "gettid",    "restart_syscall", "rt_sigreturn", "exit_group",   "unlinkat",
-                           "fchmod",    "utimensat",       "linkat"}) {
+                           "fchmod",    "utimensat",       "linkat",       "pipe2"}) {
     filter.Add(SCMP_ACT_ALLOW, name);
   }
   for (const char* name : {"mmap", "mprotect"}) filter.Add(SCMP_ACT_ALLOW, name, {Masked(2, PROT_EXEC, 0)});
@@ -178,7 +178,7 @@ FilterSource ServiceSource() {
   filter.Add(SCMP_ACT_ALLOW, "ioctl", {Masked(1, kLow32, TIOCSWINSZ)});
   filter.Add(SCMP_ACT_ERRNO(ENOENT), "openat");  // OpenSSL looks for its configuration.
 #ifdef PROCTOR_SANITIZED
-  for (const char* name : {"pipe", "pipe2", "sigaltstack"}) filter.Add(SCMP_ACT_ALLOW, name);  // For their run time.
+  for (const char* name : {"pipe", "sigaltstack"}) filter.Add(SCMP_ACT_ALLOW, name);  // For their run time.
 #endif
   return filter;
 }

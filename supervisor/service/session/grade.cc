@@ -4,6 +4,7 @@
 #include "common/base/shared_clock.h"
 #include "supervisor/service/session/launcher.h"
 #include "supervisor/service/session/session.h"
+#include "supervisor/service/session/split/remote_launcher.h"
 
 namespace proctor::supervisor::service {
 namespace {
@@ -23,12 +24,17 @@ SandboxOptions ScorerOptions(std::shared_ptr<const CompiledPolicy> policy, const
 }
 
 // Verdicts pass through unread. While their stream has no credit, the scorer waits between two cases.
-Job RunCheck(Session& session, size_t index, SandboxOptions options, Runners& runners, Outcome& outcome) {
+Job RunCheck(Session& session, size_t index, SandboxOptions options, Runners& runners, StreamPointer remote,
+             Outcome& outcome) {
   EventLoop& loop = session.context.loop;
-  Launcher first(session.context, runners);
+  Launcher here(session.context, runners);
+  std::optional<RemoteLauncher> elsewhere;
+  RunnerSource* const first_source = remote ? &elsewhere.emplace(loop, std::move(remote), runners.summary) : nullptr;
+  RunnerSource& first = first_source != nullptr ? *first_source : here;
   Launcher second(session.context, runners);
   options.fds.push_back(first.TakeSocket());  // kScorerControlFd
   options.fds.push_back(second.TakeSocket());
+  if (elsewhere) options.fds.push_back(elsewhere->ShareClock());
   options.on_tripped = session.TripReporter("scorer", "scorer");
   const size_t log_limit = static_cast<size_t>(options.limits.output_kb) << 10;
   const auto scorer = std::make_shared<Sandbox>(session.context);
@@ -57,17 +63,15 @@ Job RunCheck(Session& session, size_t index, SandboxOptions options, Runners& ru
   co_await SendCapture(log, *log_stream);
 }
 
-Job GradeWith(Session& session, GradeRequest request, std::vector<StreamPointer> inputs) {
+Job GradeWith(Session& session, GradeRequest request, std::vector<StreamPointer> inputs,
+              std::vector<StreamPointer> launchers) {
   Context& context = session.context;
   session.fresh = false;
   const auto tests = std::make_shared<Volume>(context, request.tests);
   co_await tests->Put(*inputs[0]);
+  inputs.erase(inputs.begin());
   std::vector<std::shared_ptr<Volume>> trees;
-  for (const Folder& size : request.trees) {
-    trees.push_back(std::make_shared<Volume>(context, size));
-    co_await trees.back()->Put(*inputs[trees.size()]);
-  }
-  inputs.clear();
+  co_await ReceiveTrees(context, request.trees, std::move(inputs), trees);
 
   const auto runner_policy = context.Compile(ParsePolicy(request.runner_policy, "the runner's policy"));
   const auto scorer_policy = context.Compile(ParsePolicy(request.scorer_policy, "the scorer's policy"));
@@ -75,7 +79,7 @@ Job GradeWith(Session& session, GradeRequest request, std::vector<StreamPointer>
     Runners runners{request, request.checks[i], trees, runner_policy, session.TripReporter("runner", "runner")};
     SandboxOptions options = ScorerOptions(scorer_policy, runners, tests);
     Outcome outcome;
-    co_await RunCheck(session, i, std::move(options), runners, outcome);
+    co_await RunCheck(session, i, std::move(options), runners, std::move(launchers[i]), outcome);
     runners.summary.violations = runners.log->Violations();
     Message checked{"checked"};
     checked.fields["scorer"] = outcome;
@@ -87,9 +91,25 @@ Job GradeWith(Session& session, GradeRequest request, std::vector<StreamPointer>
 
 }  // namespace
 
+std::vector<StreamPointer> OpenLaunchers(Session& session, size_t count) {
+  std::vector<StreamPointer> launchers(count);
+  for (size_t i = 0; i < count; ++i) launchers[i] = std::make_shared<Stream>(session.streams, LauncherStream(i));
+  return launchers;
+}
+
+Job ReceiveTrees(Context& context, const std::vector<Folder>& sizes, std::vector<StreamPointer> inputs,
+                 std::vector<std::shared_ptr<Volume>>& trees) {
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    trees.push_back(std::make_shared<Volume>(context, sizes[i]));
+    co_await trees.back()->Put(*inputs.at(i));
+  }
+}
+
 Job RunGrading(Session& session, GradeRequest request) {
   std::vector<StreamPointer> inputs = OpenInputs(session, 1 + request.trees.size());
-  return GradeWith(session, std::move(request), std::move(inputs));
+  std::vector<StreamPointer> launchers = OpenLaunchers(session, request.remote ? request.checks.size() : 0);
+  launchers.resize(request.checks.size());
+  return GradeWith(session, std::move(request), std::move(inputs), std::move(launchers));
 }
 
 }  // namespace proctor::supervisor::service

@@ -17,18 +17,6 @@ bool ComesFromSubmission(const std::string& program, const Variables& environmen
   return !program.starts_with('/') || IsWithin(program, kWorkspaceDir);
 }
 
-SandboxOptions RunnerOptions(const Runners& runners, const Program& program) {
-  SandboxOptions options(runners.policy);
-  options.limits = runners.request.runner_limits;
-  options.limits.wall_sec = runners.check.wall_sec;  // The scorer times each case.
-  options.setup =
-      AsRunner({.argv = program.argv, .directory = kWorkspaceDir, .environment = runners.request.runner_environment});
-  for (const auto& [path, source] : runners.request.runner_binds) options.setup.binds.push_back(Bind(source, path));
-  options.shared_log = runners.log;
-  options.on_tripped = runners.on_tripped;
-  return options;
-}
-
 Job CopyAll(Volume& from, const Folder& size, Volume& to) {
   Selection selection;
   selection.budget = {size.bytes, size.entries};
@@ -37,9 +25,7 @@ Job CopyAll(Volume& from, const Folder& size, Volume& to) {
 
 }  // namespace
 
-Launcher::Launcher(Context& context, Runners& runners) : context_(context), runners_(runners) {
-  std::tie(control_, theirs_) = MakeSocketPair(SOCK_SEQPACKET);
-}
+RunnerSource::RunnerSource() { std::tie(control_, theirs_) = MakeSocketPair(SOCK_SEQPACKET); }
 
 Job Launcher::Serve() {
   const auto is_over = [&] { return closing_ || runners_.summary.halted; };
@@ -56,16 +42,61 @@ Job Launcher::Serve() {
     Fd input = request.fds.empty() ? Fd() : std::move(request.fds[0]);
     co_await Start(runners_.check.programs.at(index), std::move(input));
   }
+  next_.reset();
   co_await Stop();
 }
 
+// Its workspace is the submission, as it was built.
+SandboxOptions Launcher::Options(const Program& program) const {
+  const GradeRequest& request = runners_.request;
+  SandboxOptions options(runners_.policy);
+  options.limits = request.runner_limits;
+  options.limits.wall_sec = runners_.check.wall_sec;  // The scorer times each case.
+  options.setup =
+      AsRunner({.argv = program.argv, .directory = kWorkspaceDir, .environment = request.runner_environment});
+  for (const auto& [path, source] : request.runner_binds) options.setup.binds.push_back(Bind(source, path));
+  options.shared_log = runners_.log;
+  options.on_tripped = runners_.on_tripped;
+  options.root = MakeRoot(context_, request.runner_image, options.limits);
+  options.setup.user = request.runner_image.user;
+  options.volumes.push_back({built_ ? built_ : runners_.trees.at(0), kWorkspaceDir});
+  return options;
+}
+
 Job Launcher::Start(const Program& program, Fd input) {
+  if (next_ && next_program_ == &program && input) co_await next_->Release(input, runner_);
+  next_.reset();
+  if (!runner_) co_await Launch(program, std::move(input));
+  ++runners_.summary.started;
+  if (!runner_) co_return;
+  building_ = program.builds;
+  {
+    // Our copies close, so that the pipes join runner and scorer and nobody else.
+    const std::array<Fd, 3> pipes = {std::move(runner_->in), std::move(runner_->out), std::move(runner_->err)};
+    Tell({.type = RunnerEvent::Type::kStarted}, std::array{pipes[0].get(), pipes[1].get(), pipes[2].get()});
+  }
+  // With one CPU, the case that is running would pay for it.
+  if (made_ahead_ + 1 < program.pooled_runs && context_.root.machine().cpus > 1) co_await MakeAhead(program);
+}
+
+Job Launcher::MakeAhead(const Program& program) {
+  ++made_ahead_;
+  next_program_ = &program;
+  try {
+    co_await next_.emplace(context_).Start(Options(program));
+  } catch (const RootError&) {
+    // The next is launched when it is needed, and whatever is wrong then shows.
+    next_.reset();
+    made_ahead_ = program.pooled_runs;
+  }
+}
+
+// Without a runner afterwards, the scorer has been told why.
+Job Launcher::Launch(const Program& program, Fd input) {
   const auto runner = std::make_shared<Sandbox>(context_);
-  if (runners_.summary.started++ == 0) runners_.summary.first_uid = runner->uid();
-  SandboxOptions options = RunnerOptions(runners_, program);
+  if (runners_.summary.started == 0) runners_.summary.first_uid = runner->uid();
+  SandboxOptions options = Options(program);
   options.input = std::move(input);
-  options.root = MakeRoot(context_, runners_.request.runner_image, options.limits);
-  options.setup.user = runners_.request.runner_image.user;
   if (!program.trees.empty()) {
     copy_size_ = Folder();
     for (const size_t index : program.trees) {
@@ -77,11 +108,8 @@ Job Launcher::Start(const Program& program, Fd input) {
     co_await copy_->SetOwner(runner->uid());
     for (const size_t index : program.trees)
       co_await CopyAll(*runners_.trees[index], runners_.trees[index]->size, *copy_);
+    options.volumes.back() = {copy_, kWorkspaceDir, /*writable=*/true};
   }
-  options.volumes.push_back({copy_    ? copy_
-                             : built_ ? built_
-                                      : runners_.trees.at(0),
-                             kWorkspaceDir, /*writable=*/copy_ != nullptr});
   try {
     co_await runner->Start(std::move(options));
   } catch (const RootError& error) {
@@ -90,10 +118,6 @@ Job Launcher::Start(const Program& program, Fd input) {
     co_return Tell({.exec_error = error.error});
   }
   runner_ = runner;
-  building_ = program.builds;
-  // Our copies close, so that the pipes join runner and scorer and nobody else.
-  const std::array<Fd, 3> pipes = {std::move(runner->in), std::move(runner->out), std::move(runner->err)};
-  Tell({.type = RunnerEvent::Type::kStarted}, std::array{pipes[0].get(), pipes[1].get(), pipes[2].get()});
 }
 
 Job Launcher::Stop() {
@@ -115,7 +139,7 @@ Job Launcher::Stop() {
   Tell({.exit_code = outcome.exit_code, .signal = outcome.signal, .out_of_memory = outcome.end == "oom" ? 1 : 0});
 }
 
-void Launcher::Tell(const RunnerEvent& event, std::span<const int> fds) {
+void RunnerSource::Tell(const RunnerEvent& event, std::span<const int> fds) {
   // A scorer that has died is judged by its own outcome.
   errno = control_ ? SendPacket(control_.get(), &event, sizeof event, fds) : 0;
   if (errno != 0 && errno != EPIPE && errno != ECONNRESET) Check(-1, "answer the scorer");

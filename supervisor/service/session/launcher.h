@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/wire/scorer_control.h"
-#include "supervisor/service/sandbox/sandbox.h"
+#include "supervisor/service/sandbox/standby.h"
 
 namespace proctor::supervisor::service {
 
@@ -16,33 +16,53 @@ struct Runners {
   RunnerSummary summary = {};
 };
 
-// Starts and stops runners for a scorer, one at a time. The scorer chooses only when, and which of the check's
-// programs: what those run, and what they can see, was fixed by the controller.
-class Launcher {
+// What a scorer asks for runners.
+class RunnerSource {
  public:
-  Launcher(Context& context, Runners& runners);
+  RunnerSource();
+  virtual ~RunnerSource() = default;
 
   // For the scorer.
   Fd TakeSocket() { return std::move(theirs_); }
   // Until Close(), or until a runner is halted. It leaves no runner.
-  Job Serve();
+  virtual Job Serve() = 0;
   void Close() { closing_ = true; }
+
+ protected:
+  void Tell(const RunnerEvent& event, std::span<const int> fds = {});
+
+  Fd control_;
+  bool closing_ = false;
+
+ private:
+  Fd theirs_;
+};
+
+// Starts and stops runners for a scorer, one at a time. The scorer chooses only when, and which of the check's
+// programs: what those run, and what they can see, was fixed by the controller.
+class Launcher final : public RunnerSource {
+ public:
+  Launcher(Context& context, Runners& runners) : context_(context), runners_(runners) {}
+
+  Job Serve() override;
 
  private:
   Job Start(const Program& program, Fd input);
+  Job Launch(const Program& program, Fd input);
+  Job MakeAhead(const Program& program);
   Job Stop();
-  void Tell(const RunnerEvent& event, std::span<const int> fds = {});
+  SandboxOptions Options(const Program& program) const;
 
   Context& context_;
   Runners& runners_;
-  Fd control_;
-  Fd theirs_;
   std::shared_ptr<Volume> built_;
   std::shared_ptr<Volume> copy_;
   Folder copy_size_;  // Of what went into it.
   std::shared_ptr<Sandbox> runner_;
+  std::optional<Standby> next_;
+  const Program* next_program_ = nullptr;
+  size_t made_ahead_ = 0;
   bool building_ = false;
-  bool closing_ = false;
 };
 
 }  // namespace proctor::supervisor::service

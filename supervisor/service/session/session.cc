@@ -25,6 +25,7 @@ void Session::Step() {
       Accept(message->fields.at("batch"));
     } else if (message->type == "waited") {
       context.root.Call(Request::kCredit, message->fields.at("sec").get<double>());
+      waited_sec += message->fields.at("sec").get<double>();
     } else if (message->type == "ping") {
       channel.Post({"pong"});
     } else if (!streams.Handle(*message)) {
@@ -64,9 +65,10 @@ void Session::Accept(const Json& requests) {
 
 void Session::Prepare(const Json& request, Pending& pending) {
   const Json op = request.is_object() ? request.value("op", Json()) : Json();
-  pending.compound = op == "agent" || op == "grade";
+  pending.compound = op == "agent" || op == "grade" || op == "runners";
   if (op == "agent") return void(pending.job.emplace(RunAgent(*this, request.get<AgentRequest>())));
   if (op == "grade") return void(pending.job.emplace(RunGrading(*this, request.get<GradeRequest>())));
+  if (op == "runners") return void(pending.job.emplace(RunRunners(*this, request.get<GradeRequest>())));
   pending.arguments = ToNode(request, "the request");
   const std::string name = pending.arguments.Get("op").OneOf(OperationNames());
   std::erase_if(pending.arguments.children, [](const Node& node) { return node.key == "op" || node.key == "id"; });

@@ -68,6 +68,7 @@ class Session {
   std::map<std::string, std::shared_ptr<NamedSandbox>> sandboxes;
   std::map<std::string, std::shared_ptr<NamedExec>> execs;
   size_t live_execs = 0;
+  double waited_sec = 0;  // For a CPU of the host's, so far.
 
  private:
   struct Pending {
@@ -98,9 +99,13 @@ using Operation = Job (*)(Session& session, const Node& arguments, Json& result)
 Operation FindOperation(const std::string& op);
 std::vector<std::string> OperationNames();
 
-// The two compound requests, which read their trees from these streams.
-std::vector<StreamPointer> OpenInputs(Session& session, size_t count);
+// The compound requests, and what they have in common.
 Job RunAgent(Session& session, AgentRequest request);
 Job RunGrading(Session& session, GradeRequest request);
+Job RunRunners(Session& session, GradeRequest request);
+std::vector<StreamPointer> OpenInputs(Session& session, size_t count);
+std::vector<StreamPointer> OpenLaunchers(Session& session, size_t count);
+Job ReceiveTrees(Context& context, const std::vector<Folder>& sizes, std::vector<StreamPointer> inputs,
+                 std::vector<std::shared_ptr<Volume>>& trees);
 
 }  // namespace proctor::supervisor::service

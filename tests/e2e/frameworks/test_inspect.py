@@ -84,7 +84,9 @@ def test_however_an_evaluation_ends_it_leaves_nothing(monkeypatch, backend, end)
     use_backend(monkeypatch, backend)
     mounts = Path("/proc/self/mountinfo").read_text()
     words = eval_words("endless", "--max-samples=1", **({"time_limit": 15} if end == "cancelled sample" else {}))
-    with subprocess.Popen([PROGRAMS / "inspect", *words], stdout=subprocess.DEVNULL) as framework:
+    # A background job inherits Ctrl-C as ignored.
+    command = ["env", "--default-signal=INT", PROGRAMS / "inspect", *words]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as framework:
         try:
             wait_until(lambda: Path("started").exists() or framework.poll() is not None, 900)
             pids = descendants(framework.pid)

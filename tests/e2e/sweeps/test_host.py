@@ -120,7 +120,8 @@ def machines_started(tmp_path, *arguments):
 def test_cases_are_listed_once_in_a_machine_that_no_agent_has_used(tmp_path):
     suite = pytest_task(tmp_path, "import m\ndef test_f(): assert m.f() == 1\n", "def f(): return 1\n")
     call = simple_task(tmp_path / "first")
-    assert machines_started(tmp_path, suite, "--agent=oracle", "--repeat=4", "--jobs=3") == 4 + 1
+    assert machines_started(tmp_path, suite, "--agent=oracle", "--repeat=4", "--jobs=3", "--no-pool") == 4 + 1
+    assert machines_started(tmp_path, suite, "--mode=a=oracle", "--mode=b=nop", "--repeat=2") == 4 + 1
     assert machines_started(tmp_path, call, "--agent=oracle", "--repeat=2", "--reuse-vm") == 1
     assert machines_started(tmp_path, call, suite, "--agent=oracle", "--repeat=2", "--reuse-vm") == 2
 

@@ -203,10 +203,12 @@ def test_what_slurm_would_refuse_is_bad_input(submit, launch, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_node_runs_a_vm(cluster, flags, tmp_path):
-    command = ["run", simple_task(tmp_path / "t"), "--agent=oracle", "--accel=tcg", "--json", *flags]
+@pytest.mark.parametrize(("flag", "isolation"), [("--no-split-vm", "vm"), ("--split-vm", "split-vm")])
+def test_a_node_runs_a_trials_vms(cluster, flags, tmp_path, flag, isolation):
+    command = ["run", simple_task(tmp_path / "t"), "--agent=oracle", "--accel=tcg", "--json", flag, *flags]
     done = proctor(*command, "--out", tmp_path / "run", env=os.environ | cluster.environment)
-    assert (json.loads(done.stdout)["isolation"], json.loads(done.stdout)["score"]) == ("vm", 1)
+    assert (json.loads(done.stdout)["isolation"], json.loads(done.stdout)["score"]) == (isolation, 1)
+    assert done.stderr.count("submitted Slurm array") == 1
     verify(tmp_path / "run")
 
 
