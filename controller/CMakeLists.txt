@@ -45,17 +45,23 @@ target_link_libraries(proctor_audit_readers PUBLIC proctor_tasks)
 
 add_library(proctor_audit STATIC
   audit/checks.cc audit/export_unit.cc audit/guarantees.cc audit/inside.cc audit/live.cc audit/probe_runner.cc
-  audit/unit.cc)
+  audit/service_checks.cc audit/unit.cc)
 target_link_libraries(proctor_audit PUBLIC proctor_audit_readers proctor_trials)
 
-proctor_library(proctor_run run)
-target_link_libraries(proctor_run PUBLIC proctor_datasets proctor_evidence proctor_slurm)
+proctor_library(proctor_run run show)
+target_link_libraries(proctor_run PUBLIC proctor_datasets proctor_report proctor_slurm)
 
 proctor_library(proctor_session session)
 target_link_libraries(proctor_session PUBLIC proctor_trials)
 
 proctor_library(proctor_shell shell)
 target_link_libraries(proctor_shell PUBLIC proctor_evidence)
+
+proctor_stage(share/proctor/first-task cli/first-task/instruction.md cli/first-task/task.toml)
+foreach(file IN ITEMS solution/slug.py tests/cases.jsonl workspace/slug.py)
+  cmake_path(GET file PARENT_PATH folder)
+  proctor_stage(share/proctor/first-task/${folder} cli/first-task/${file})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(proctor ${sources})

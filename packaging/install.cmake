@@ -15,7 +15,7 @@ endforeach()
 add_custom_target(manual ALL DEPENDS ${proctor_manuals})
 proctor_install(share/man/man1 FILES packaging/man/proctor-relay.1)
 
-proctor_install(share/doc/proctor FILES README.md)
+proctor_install(share/doc/proctor FILES CONTRIBUTING.md README.md SECURITY.md)
 proctor_install(share/doc/proctor DIRECTORY docs)
 install(DIRECTORY examples DESTINATION share/proctor PATTERN __pycache__ EXCLUDE PATTERN runs EXCLUDE)
 proctor_install(share/proctor/examples/driver PROGRAMS examples/driver/driver.py)

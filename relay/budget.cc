@@ -49,6 +49,12 @@ Json Budget::Status(const std::string& trial) {
   return {{"exhausted", account->row.exhausted}, {"open_calls", account->requests}, {"used", account->row.used}};
 }
 
+std::string Budget::Records(const std::string& trial, int64_t skipped) {
+  const std::lock_guard lock(mutex_);
+  if (!Load(trial)) throw Refusal(404, "trial", "there is no such trial");
+  return fmt::format(R"({{"records":{}}})", ledger_.Records(trial, skipped));
+}
+
 std::string Budget::Close(const std::string& trial) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Account> account = Load(trial);

@@ -75,6 +75,7 @@ class Budget {
   // The control routes. They throw a Refusal.
   void Open(const TrialGrant& grant);
   Json Status(const std::string& trial);
+  std::string Records(const std::string& trial, int64_t skipped);
   std::string Close(const std::string& trial);
   Amounts Tally(const std::string& run, bool close);
 

@@ -49,6 +49,7 @@ Json Describe(const Relay& relay) {
 
 std::string Answer(const Relay& relay, std::string_view name, const Json& request) {
   if (name == "status") return DumpJson(relay.budget.Status(TrialId(request)));
+  if (name == "records") return relay.budget.Records(TrialId(request), request.at("skip"));
   if (name == "close") return relay.budget.Close(TrialId(request));
   if (name == "tally") return DumpJson({{"used", relay.budget.Tally(Id(request, "run"), request.at("close"))}});
   if (name == "open") {

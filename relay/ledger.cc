@@ -174,10 +174,12 @@ void Ledger::UpdateCall(const TrialRow& trial, int64_t call, const Amounts& char
   });
 }
 
-std::string Ledger::Records(const std::string& trial) {
+std::string Ledger::Records(const std::string& trial, int64_t skipped) {
   std::string list;
   SQLite::Statement row = Query(
-      "SELECT record, transcript FROM calls LEFT JOIN transcripts ON call = id WHERE trial = ? ORDER BY id", trial);
+      "SELECT record, transcript FROM calls LEFT JOIN transcripts ON call = id WHERE trial = ? ORDER BY id LIMIT -1 "
+      "OFFSET ?",
+      trial, skipped);
   while (row.executeStep()) {
     list += (list.empty() ? "" : ",") + row.getColumn(0).getString();
     const std::string transcript = row.getColumn(1).getString();

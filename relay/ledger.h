@@ -46,7 +46,7 @@ class Ledger {
                   const std::string& transcript);
 
   // A JSON list, in order. Each record has its transcript under "transcript".
-  std::string Records(const std::string& trial);
+  std::string Records(const std::string& trial, int64_t skipped = 0);
 
   // Leaves one file with everything in it. Nothing else may be called afterwards.
   void Close() { database_.reset(); }

@@ -33,9 +33,10 @@ std::pair<int, std::vector<std::string>> Analyze(std::vector<std::string> argv, 
 std::vector<std::string> DropInFolders(const std::string& name) {
   std::vector<std::string> folders = {name + ".d"};
   const std::string prefix = name.substr(0, std::min(name.find('@'), name.rfind('.')));
-  if (name.find('@') != std::string::npos) folders.push_back(prefix + "@.service.d");
+  const std::string type = fs::path(name).extension();
+  if (name.find('@') != std::string::npos) folders.push_back(prefix + "@" + type + ".d");
   for (size_t size = prefix.size(); size > 1; --size) {
-    if (prefix[size - 1] == '-') folders.push_back(prefix.substr(0, size) + ".service.d");
+    if (prefix[size - 1] == '-') folders.push_back(prefix.substr(0, size) + type + ".d");
   }
   return folders;
 }
@@ -43,7 +44,7 @@ std::vector<std::string> DropInFolders(const std::string& name) {
 // In the order of their names. Of two with one name, the first found hides the other.
 std::map<std::string, fs::path> FindDropIns(const std::string& name, const std::vector<std::string>& search_path) {
   std::map<std::string, fs::path> found;
-  for (const std::vector<std::string>& folders : {DropInFolders(name), {"service.d"}}) {
+  for (const std::vector<std::string>& folders : {DropInFolders(name), {name.substr(name.rfind('.') + 1) + ".d"}}) {
     for (const fs::path top : search_path) {
       for (const std::string& folder : folders) {
         std::error_code absent;
@@ -63,7 +64,9 @@ fs::path FindUnit(const std::string& file_or_name, const std::vector<std::string
   }
   const size_t at = file_or_name.find('@');
   for (const std::string& name :
-       {file_or_name, at == std::string::npos ? file_or_name : file_or_name.substr(0, at) + "@.service"}) {
+       {file_or_name, at == std::string::npos
+                          ? file_or_name
+                          : file_or_name.substr(0, at + 1) + fs::path(file_or_name).extension().native()}) {
     for (const fs::path folder : search_path) {
       if (fs::exists(folder / name, unreadable)) return folder / name;
     }
@@ -111,18 +114,45 @@ void ScoreExemptCommands(Unit& unit) {
   }
 }
 
+// Returns its path.
+fs::path ReadWithDropIns(const std::string& file_or_name, UnitFile& file) {
+  static const std::vector<std::string> system_path = Analyze({"unit-paths"}).second;
+  fs::path found = FindUnit(file_or_name, system_path);
+  if (std::error_code absent; fs::canonical(found, absent) == "/dev/null") Reject("{}: it is masked", found.native());
+  file.Parse(ReadConfigFile(found), found);
+  std::vector<std::string> search_path = system_path;
+  search_path.insert(search_path.begin(), found.parent_path());
+  for (const auto& [name, path] : FindDropIns(fs::path(file_or_name).filename(), search_path)) {
+    if (fs::is_regular_file(path)) file.Parse(ReadConfigFile(path), path);  // A link to /dev/null masks one.
+  }
+  return found;
+}
+
 }  // namespace
 
+bool IsTrigger(const std::string& file_or_name) {
+  return file_or_name.ends_with(".socket") || file_or_name.ends_with(".timer") || file_or_name.ends_with(".path");
+}
+
+Trigger LoadTrigger(const std::string& file_or_name) {
+  const fs::path name = fs::path(file_or_name).filename();
+  const std::string type = name.extension();
+  Trigger trigger{{}, UnitFile(type == ".socket" ? "[Socket]" : type == ".timer" ? "[Timer]" : "[Path]"), ""};
+  trigger.path = ReadWithDropIns(file_or_name, trigger.file);
+  trigger.service = trigger.file.Last(type == ".socket" ? "Service" : "Unit").value;
+  if (trigger.service.empty())
+    trigger.service = name.stem().native() + (trigger.file.IsOn("Accept") ? "@.service" : ".service");
+  if (!trigger.service.ends_with(".service") || trigger.service.find('/') != std::string::npos)
+    Reject("{}: it starts '{}', which is no service", trigger.path.native(), Printable(trigger.service));
+  if (const fs::path beside = trigger.path.parent_path() / trigger.service; fs::exists(beside))
+    trigger.service = beside;
+  return trigger;
+}
+
 Unit LoadUnit(const std::string& file_or_name) {
-  std::vector<std::string> search_path = Analyze({"unit-paths"}).second;
   Unit unit;
-  unit.path = FindUnit(file_or_name, search_path);
+  unit.path = ReadWithDropIns(file_or_name, unit.file);
   unit.name = fs::path(file_or_name).filename();  // An instance has its template's file.
-  unit.file.Parse(ReadConfigFile(unit.path), unit.path);
-  search_path.insert(search_path.begin(), unit.path.parent_path());
-  for (const auto& [name, path] : FindDropIns(unit.name, search_path)) {
-    if (fs::is_regular_file(path)) unit.file.Parse(ReadConfigFile(path), path);  // A link to /dev/null masks one.
-  }
   Score(unit);
   ScoreExemptCommands(unit);
   return unit;

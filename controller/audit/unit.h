@@ -8,7 +8,7 @@ namespace proctor {
 struct Unit {
   std::string name;
   std::filesystem::path path;
-  UnitFile file;
+  UnitFile file{};
   int exposure = 0;                        // From 0 to 100, of its least confined command.
   int systemd_exposure = 0;                // Of its settings, whichever commands they hold for.
   std::vector<std::string> warnings = {};  // systemd's.
@@ -16,5 +16,15 @@ struct Unit {
 
 // A file, or the name of an installed unit.
 Unit LoadUnit(const std::string& file_or_name);
+
+// A .socket, .timer or .path unit, which has no sandbox of its own, but starts a service.
+struct Trigger {
+  std::filesystem::path path;
+  UnitFile file;
+  std::string service;  // For LoadUnit().
+};
+
+bool IsTrigger(const std::string& file_or_name);
+Trigger LoadTrigger(const std::string& file_or_name);
 
 }  // namespace proctor

@@ -198,6 +198,14 @@ std::vector<UnitFinding> CheckUnit(const Unit& unit) {
   return findings.list;
 }
 
+std::vector<UnitFinding> CheckPrivilegedCommands(const Unit& unit) {
+  Findings findings;
+  CheckCommands(unit, findings);
+  return findings.list;
+}
+
+bool RunsAsRoot(const Unit& unit) { return UserOf(unit) == "0"; }
+
 std::vector<UnitFinding> CheckRoles(const Unit& agent, const Unit& grader, const Unit* runner) {
   Findings findings;
   CheckAgainstGrader(agent, grader, findings);

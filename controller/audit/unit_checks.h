@@ -15,6 +15,10 @@ struct UnitFinding {
 
 std::vector<UnitFinding> CheckUnit(const Unit& unit);
 
+// Its parts that hold for any service.
+std::vector<UnitFinding> CheckPrivilegedCommands(const Unit& unit);
+bool RunsAsRoot(const Unit& unit);
+
 // `runner` is the unit that runs submissions. If it is null, the grader does.
 std::vector<UnitFinding> CheckRoles(const Unit& agent, const Unit& grader, const Unit* runner);
 

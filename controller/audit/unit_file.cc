@@ -62,7 +62,7 @@ void UnitFile::Parse(std::string_view text, const std::string& file) {
     const size_t equals = line.find('=');
     if (line.starts_with('[')) {
       section = line;
-    } else if (section == "[Service]" && equals != std::string::npos) {
+    } else if (section == section_ && equals != std::string::npos) {
       settings_[Trimmed(line.substr(0, equals))].push_back(
           {Trimmed(line.substr(equals + 1)), fmt::format("{}:{}", file, i + 1)});
     }
@@ -101,7 +101,7 @@ std::vector<UnitSetting> UnitFile::Words(const std::string& key) const {
 }
 
 std::string UnitFile::Text(const std::function<bool(const std::string&)>& wanted) const {
-  std::string text = "[Service]\n";
+  std::string text = section_ + "\n";
   for (const auto& [key, settings] : settings_) {
     if (!wanted(key)) continue;
     // The space keeps a last backslash from continuing the line.

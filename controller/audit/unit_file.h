@@ -15,9 +15,11 @@ struct UnitSetting {
   std::string place;  // "file:line", with a continued line's last number, as systemd has it.
 };
 
-// The [Service] section of a systemd unit and its drop-ins.
+// One section of a systemd unit and its drop-ins.
 class UnitFile {
  public:
+  explicit UnitFile(std::string section = "[Service]") : section_(std::move(section)) {}
+
   // A later file overrides an earlier one. Like systemd, it passes over a line that it cannot read.
   void Parse(std::string_view text, const std::string& file);
   // Takes the places of systemd's complaints, where a value may have been ignored.
@@ -34,6 +36,7 @@ class UnitFile {
   std::string Text(const std::function<bool(const std::string& key)>& wanted) const;
 
  private:
+  std::string section_;
   std::map<std::string, std::vector<UnitSetting>> settings_;
   std::set<std::string> distrusted_;
 };

@@ -113,6 +113,8 @@ void AddRunCommand(CLI::App& app, Options& options) {
       ->allow_extra_args(false);
   run.add_option("--agent-version", options.agent_version, "A release of that agent, in place of the tested one")
       ->type_name("V");
+  run.add_flag("--follow", options.follow, "Print each turn as it happens, and then the changes and failed cases");
+  AddColorFlag(run, options);
   AddContainerFlags(run, options);
   run.add_flag("--fetch", options.fetch, "Let package requests that the download store lacks through, and record them");
   run.add_option("--predictions", options.predictions, "Write the patches for SWE-bench tasks to this file")
@@ -212,6 +214,7 @@ void AddAuditCommand(CLI::App& app, Options& options) {
       ->excludes(live, unit);
   audit.add_flag("--resolve", asked.resolve, "Print the policy with 'extends' written out")
       ->excludes(live, threshold, unit);
+  audit.add_flag("--each", asked.each, "Score unrelated units, a row each, and not as an agent and its grader");
   AddMachineFlags(audit, options);
   AddTimeScaleFlag(audit, options);
 }
@@ -233,6 +236,7 @@ void AddEvidenceCommands(CLI::App& app, Options& options) {
   verify->add_flag("--allow-unfinished", options.verify.allow_unfinished,
                    "Accept a run that was killed, or is still going");
   verify->add_flag("--json", options.json, "Print JSON in place of text");
+  AddShowCommand(app, options);
   AddReportCommand(app, options);
   AddTrajectoryCommand(app, options);
   app.add_subcommand("keygen", "Make a signing key")
@@ -303,6 +307,8 @@ void RejectEmptyValues(const CLI::App& command) {
 }
 
 void AddCommands(CLI::App& app, Options& options) {
+  app.add_subcommand("init", "Write a first task, to run or to make your own")
+      ->add_option("DIR", options.out, "A new or empty folder; the default is first-task");
   AddRunCommand(app, options);
   AddGradeCommand(app, options);
   AddRelayFlags(*app.add_subcommand("relay", "Run a shared relay, which holds a key and a budget"), options.model);

@@ -20,6 +20,8 @@ int ShellCommand(const Options& options);
 int KeygenCommand(const Options& options);
 int VerifyCommand(const Options& options);
 int ReportCommand(const Options& options);
+int ShowCommand(const Options& options);
+int InitCommand(const Options& options);
 int TrajectoryCommand(const Options& options);
 int AuditCommand(const Options& options);
 int HoldListCommand(const Options& options);

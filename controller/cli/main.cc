@@ -17,6 +17,8 @@ int Run(int argc, char** argv) {
   if (command.starts_with("hold ")) return HoldAnswerCommand(options, command == "hold resume");
   if (command == "verify") return VerifyCommand(options);
   if (command == "report") return ReportCommand(options);
+  if (command == "show") return ShowCommand(options);
+  if (command == "init") return InitCommand(options);
   if (command == "trajectory") return TrajectoryCommand(options);
   if (command == "keygen") return KeygenCommand(options);
   CatchInterrupts();

@@ -20,6 +20,7 @@ struct AuditOptions {
   std::vector<std::string> subjects;
   int threshold = 100;
   bool strict = false;
+  bool each = false;
   bool live = false;
   bool export_unit = false;
   bool resolve = false;
@@ -63,6 +64,7 @@ struct Options : RunOptions {
   bool dry_run = false;
   bool templates = false;
   bool hide_expected = false;
+  bool pager = true;
 };
 
 // The built-in defaults, overridden by ./proctor.toml if there is one.

@@ -21,6 +21,19 @@ void AddReportCommand(CLI::App& app, Options& options) {
   report->add_flag("--hide-expected", options.hide_expected, "Leave out what shows the hidden tests, for sharing");
 }
 
+void AddColorFlag(CLI::App& command, Options& options) {
+  command.add_option("--color", options.screen.color, "Whether to use colour; auto does on a terminal")
+      ->check(CLI::IsMember({"auto", "always", "never"}));
+}
+
+void AddShowCommand(CLI::App& app, Options& options) {
+  CLI::App& show = *app.add_subcommand("show", "Read a trial in the terminal, or list a run's trials");
+  show.add_option("TRIAL", options.run, "RUN/TASK/REPEAT, one mode's folder in it, or a whole run")->required();
+  show.add_flag("--full", options.screen.full, "Cut no long text or list");
+  AddColorFlag(show, options);
+  show.add_flag("--pager,!--no-pager", options.pager, "On a terminal, use $PROCTOR_PAGER, $PAGER or less");
+}
+
 void AddTrajectoryCommand(CLI::App& app, Options& options) {
   app.add_subcommand("trajectory", "Print a trial's conversation as ATIF, for Harbor's viewer")
       ->add_option("TRIAL", options.run, "RUN/TASK/REPEAT, or one mode's folder in it")

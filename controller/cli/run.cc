@@ -79,15 +79,17 @@ struct Totals {
   int64_t micro_usd = 0;
 };
 
-std::string MeansOf(const Totals& totals, bool cross_check) {
+std::string MeansOf(const Totals& totals, const Options& options) {
   const Sums all = totals.Of(std::nullopt);
   const auto part = [](const Sums& sums) { return LabelMean{sums.Mean(sums.score), sums.counted}; };
   std::string text = MeanByLabel(all.Mean(all.score), part(totals.Of(false)), part(totals.Of(true)));
-  if (cross_check || totals.rewards.counted != 0)
+  const bool cross_checked = options.cross_check || (totals.rewards.counted != 0 && !options.split_vm);
+  if (cross_checked)
     text += fmt::format("; without the guards {}; disputed {}", all.Mean(all.unguarded_score), totals.disputed);
   if (const Sums& rewards = totals.rewards; rewards.counted != 0)
-    text += fmt::format("; mean reward {}, and {} as Harbor would score it", rewards.Mean(rewards.score),
-                        rewards.Mean(rewards.unguarded_score));
+    text +=
+        "; mean reward " + rewards.Mean(rewards.score) +
+        (cross_checked ? fmt::format(", and {} as Harbor would score it", rewards.Mean(rewards.unguarded_score)) : "");
   return text;
 }
 
@@ -99,7 +101,7 @@ std::string SummaryLine(const Options& options, const Totals& totals, const Plan
   const Sums all = totals.Of(std::nullopt);
   return fmt::format("{}Solved {} of {}; mean score {}; errors {}{}. Evidence: {}\n",
                      plan.modes.size() > 1 ? "All modes together. " : "", all.solved, all.counted,
-                     MeansOf(totals, options.cross_check), outcome.errors, cost, Printable(plan.run.native()));
+                     MeansOf(totals, options), outcome.errors, cost, Printable(plan.run.native()));
 }
 
 void CheckPredictionsFile(const Options& options, const Plan& plan) {

@@ -73,7 +73,7 @@ void Driver::Await(const std::function<bool()>& condition) {
     if (!pausing_) handler.Decide(ended_.contains(kAgentSandbox));
     if (endpoint_) {
       endpoint_->Move(handler.holding());
-      handler.listener().Spent(lease_->used());
+      handler.listener().Watch(*lease_);
       endpoint_->tunnel.Watch(fds);
     }
     if (condition()) return;
@@ -259,7 +259,7 @@ CommandPointer Driver::Start(const std::string& sandbox, const Words& argv, cons
                     {"stdout", command->out_stream.id()},
                     {"stderr", command->err_stream.id()}};
   command->socket = std::move(socket);
-  if (command->socket) arguments["stdin"] = command->in_stream.emplace(session_.streams(), command->name + ".in").id();
+  if (command->socket) arguments["stdin"] = command->name + ".in";
   if (!phase.user.empty()) arguments["user"] = phase.user;
   if (phase.timeout_sec > 0)
     arguments["timeout_sec"] = std::clamp(phase.timeout_sec * grader_.time_scale, 0.01, kMaxSeconds);
@@ -268,6 +268,8 @@ CommandPointer Driver::Start(const std::string& sandbox, const Words& argv, cons
   WhenFree(sandbox, [&] {
     Call("exec", arguments);
     started = true;
+    // Only now, for the guest drops what comes on a stream that it has not opened.
+    if (command->socket) command->in_stream.emplace(session_.streams(), arguments["stdin"]);
   });
   if (!started) command->outcome = Outcome{.end = "stopped", .violations = {}};
   return command;

@@ -13,8 +13,8 @@ constexpr const char* kPortsSandbox = "ports";
 
 // proctor-ports, in a sandbox that shares only the network of `peer`.
 CommandPointer StartForwarder(Driver& driver, const std::string& peer, const char* role, const std::string& helpers,
-                              Fd socket) {
-  driver.CreateSandbox(kPortsSandbox, {{"policy", LoadNamedPolicy("test-runner").text},
+                              Fd socket) try {
+  driver.CreateSandbox(kPortsSandbox, {{"policy", RunPolicies().runner.text},
                                        {"limits", {{"wall_sec", kMaxSeconds}}},
                                        {"phase", "runner"},
                                        {"binds", {{kSandboxHelpersDir, helpers}}},
@@ -22,6 +22,8 @@ CommandPointer StartForwarder(Driver& driver, const std::string& peer, const cha
   SetNonBlocking(socket);
   return driver.Start(kPortsSandbox, {fmt::format("{}/proctor-ports", kSandboxHelpersDir), role}, {}, {},
                       std::move(socket));
+} catch (const RequestError& error) {
+  Fail("the forwarder of the agent's ports did not start: {}", error.what());  // A refusal would become a score.
 }
 
 void RequireRunning(const CommandPointer& forwarder) {

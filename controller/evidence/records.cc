@@ -141,8 +141,10 @@ Json OutputRecord(const Output& output) {
   return stream;
 }
 
-Json Traces(const Trial& trial) {
+Json Traces(const Task& task, const Trial& trial) {
   Json traces = {{"source", "guest"}, {"agent", nullptr}, {"checks", Json::array()}};
+  traces["instruction"]["source"] = "host";
+  PutBytes(traces["instruction"], "text", task.WholeInstruction());
   if (const auto& run = trial.agent_run) {
     traces["agent"] = run->outcome;
     traces["agent"].update({{"stdout", OutputRecord(run->out)}, {"stderr", OutputRecord(run->err)}});
@@ -242,7 +244,7 @@ Json Outline(const Json& result) {
 std::map<std::string, Json> TrialRecords(const Task& task, const Trial& trial, const Json& result) {
   return {{"run-summary.json", Summary(task, trial, result)},
           {"usage.json", UsageRecord(trial.model_use)},
-          {"execution-traces.json", Traces(trial)},
+          {"execution-traces.json", Traces(task, trial)},
           {"independent-tests.json", Tests(task, trial)},
           {"actions.json", Actions(trial)}};
 }

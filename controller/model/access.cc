@@ -221,6 +221,14 @@ ModelLease::State ModelLease::Ask() {
   return status.at("open_calls") == 0 ? State::kExhausted : State::kFinishing;
 }
 
+Json ModelLease::Records(size_t skipped) {
+  const double started = Now();
+  const std::shared_ptr<void> afterwards(nullptr, [&](void* /*nothing*/) {
+    use_.value().longest_stall_sec = std::max(use_.value().longest_stall_sec, Now() - started);
+  });
+  return relay().Call("records", {{"trial", trial_id_}, {"skip", skipped}}).at("records");
+}
+
 void ModelLease::Close(double timeout_sec) {
   if (std::exchange(closed_, true)) return;
   expired_ = Now() > expires_at_;

@@ -128,6 +128,10 @@ class ModelLease {
   // As of the last Ask(), with open reservations.
   const Amounts& used() const { return used_; }
 
+  const ModelUse& use() const { return use_.value(); }
+  // The records of its calls so far, but for the first `skipped`.
+  Json Records(size_t skipped);
+
   // Before it was closed.
   bool expired() const { return expired_; }
 

@@ -64,7 +64,25 @@ std::vector<StoredTrial> FindTrials(const fs::path& run) try {
   Reject("{}: {}", error.path1().native(), error.code().message());
 }
 
+// A repeat's folder has a summary too, of all its modes, and it alone has a manifest.
+void AddTrialsBelow(const fs::path& dir, int depth, std::vector<StoredTrial>& trials) {
+  if (fs::exists(dir / "run-summary.json") && !fs::exists(dir / "manifest.json")) {
+    trials.push_back({dir, ReadRecord(dir / "run-summary.json")});
+  } else if (depth > 0) {
+    for (const fs::path& folder : FoldersIn(dir)) AddTrialsBelow(folder, depth - 1, trials);
+  }
+}
+
 }  // namespace
+
+std::vector<StoredTrial> ReadTrialsBelow(const fs::path& dir) try {
+  std::vector<StoredTrial> trials;
+  AddTrialsBelow(dir, 3, trials);
+  if (trials.empty()) Reject("{}: no trial here; name a run folder, or RUN/TASK/REPEAT", dir.native());
+  return trials;
+} catch (const fs::filesystem_error& error) {
+  Reject("{}: {}", error.path1().native(), error.code().message());
+}
 
 Json StoredTrial::Read(const char* name) const { return ReadRecord(dir / name); }
 

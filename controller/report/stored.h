@@ -30,6 +30,9 @@ struct StoredRun {
 // From a mode's folder, or from that of a repeat which has one mode. It verifies nothing. Throws an InputError.
 StoredTrial ReadTrial(const std::filesystem::path& dir);
 
+// All at or below a run's, a task's, a repeat's or a mode's folder. It verifies nothing. Throws an InputError.
+std::vector<StoredTrial> ReadTrialsBelow(const std::filesystem::path& dir);
+
 // For each of these distinct folders, the shortest end of its path that no other has.
 std::vector<std::string> RunNames(const std::vector<std::filesystem::path>& dirs);
 // It verifies nothing. Throws an InputError.

@@ -7,6 +7,7 @@
 #include "controller/evidence/intervals.h"
 #include "controller/report/chart.h"
 #include "controller/report/markup.h"
+#include "controller/report/trial_list.h"
 #include "controller/tasks/task.h"
 #include "relay/client/money.h"
 
@@ -57,18 +58,26 @@ std::string DisputesHtml(const Json& comparison) {
                        : fmt::format("<h2>Disputed</h2><p>{}.</p><ul id=disputed>{}</ul>\n", kDisputedMeaning, items);
 }
 
-// A dash unless the column has that content under that name.
-std::string TaskScoreCell(const ReportColumn& column, const std::string& task, const std::string& sha256) {
+// A dash unless the column has that content under that name. It is shaded by its score, and leads to its worst trial.
+std::string TaskScoreCell(const SideBySide& sides, const ReportColumn& column, const std::string& task,
+                          const std::string& sha256) {
   std::vector<double> scores;
+  const StoredTrial* worst = nullptr;
   if (const auto trials = column.tasks.find(task); trials != column.tasks.end()) {
     for (const StoredTrial* trial : trials->second) {
       const Json& figures = trial->summary.at("figures");
-      if (trial->summary.at("task_sha256") == sha256 && figures.at("counted") == true)
-        scores.push_back(figures.at("score"));
+      if (trial->summary.at("task_sha256") != sha256 || figures.at("counted") != true) continue;
+      if (worst == nullptr || figures.at("score") < worst->summary["figures"]["score"]) worst = trial;
+      scores.push_back(figures.at("score"));
     }
   }
-  if (scores.empty()) return "<td>-";
-  return fmt::format("<td>{}<small> ({})</small>", FormatAmount(kMetrics[0], MeanOf(scores)), scores.size());
+  if (worst == nullptr) return "<td>-";
+  const double mean = MeanOf(scores);
+  return fmt::format("<td class={}><a href=#{}>{}<small> ({})</small></a>",
+                     mean == 1   ? "full"
+                     : mean == 0 ? "none"
+                                 : "part",
+                     AnchorOf(sides, column, *worst), FormatAmount(kMetrics[0], mean), scores.size());
 }
 
 }  // namespace
@@ -95,7 +104,8 @@ std::string ComparisonHtml(const SideBySide& sides, const std::vector<PairNotes>
   std::string rows = "<tr><th>Mean of a trial" + ColumnHeadings(sides);
   for (size_t i = 1; i < sides.columns.size(); ++i)
     rows += fmt::format("<th>{} &minus; {}", Escaped(sides.columns[i].name), Escaped(sides.columns[0].name));
-  for (const ComparisonRow& row : ComparisonRows(sides.result)) {
+  const std::vector<ComparisonRow> metrics = ComparisonRows(sides.result);
+  for (const ComparisonRow& row : metrics) {
     charts += ChartHtml(sides.result.at("modes"), row);
     rows += "<tr><th>" + row.title;
     for (const Json& estimate : row.means) rows += EstimateCell(row.metric, estimate, false);
@@ -106,7 +116,7 @@ std::string ComparisonHtml(const SideBySide& sides, const std::vector<PairNotes>
   return html +
          fmt::format("<div class=charts>{}</div>{}<p class=facts>{}</p>\n", charts, TableHtml("means", rows),
                      Method(sides.result)) +
-         DisputesHtml(sides.result);
+         ScoreAgainstCostHtml(sides.result.at("modes"), metrics) + DisputesHtml(sides.result);
 }
 
 std::string TasksHtml(const SideBySide& sides) {
@@ -116,7 +126,12 @@ std::string TasksHtml(const SideBySide& sides) {
       hashes[{NaturalKey(name), name}].insert(TextOf(trials.at(0)->summary, "task_sha256"));
   }
   if (sides.columns.size() == 1 || hashes.size() == 1) return "";
-  std::string rows = "<tr><th>Mean score (repeats)" + ColumnHeadings(sides);
+  std::string rows = "<tr><th>Mean score (repeats)";
+  for (const ReportColumn& column : sides.columns) {
+    rows += "<th>" + Escaped(column.name);
+    if (!column.models.empty())
+      rows += " <small>" + Escaped(Join({column.models.begin(), column.models.end()}, ", "), 120) + "</small>";
+  }
   for (const auto& [key, versions] : hashes) {
     const std::string& name = key.second;
     for (const std::string& sha256 : versions) {
@@ -124,7 +139,7 @@ std::string TasksHtml(const SideBySide& sides) {
       if (versions.size() > 1)
         rows += fmt::format(" <small>content {}</small>", Escaped(sha256.substr(0, kShownHashDigits)));
       if (sides.comparison.IsAssisted(name, sha256)) rows += fmt::format(" <small>{}</small>", kAssistedLabel);
-      for (const ReportColumn& column : sides.columns) rows += TaskScoreCell(column, name, sha256);
+      for (const ReportColumn& column : sides.columns) rows += TaskScoreCell(sides, column, name, sha256);
     }
   }
   return "<h2>Tasks</h2>" + TableHtml("tasks", rows) + "\n";

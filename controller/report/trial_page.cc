@@ -4,6 +4,7 @@
 #include "common/text/text.h"
 #include "controller/evidence/describe.h"
 #include "controller/report/markup.h"
+#include "controller/report/moments.h"
 #include "relay/client/money.h"
 
 namespace proctor {
@@ -127,14 +128,11 @@ std::string RowHtml(const Json& summary) {
   const Json& figures = summary.at("figures");
   const bool graded = summary.at("status") == "graded";
   const std::string violations = ViolationNames(summary.at("violations"));
-  const char* verdict = !graded ? "bad" : figures.at("solved") == 1 ? "good" : "partial";
   return fmt::format(
-      "<details class=\"trial {}{}\"><summary><b>{}</b><span class=repeat>{}</span><span>{}</span><span "
-      "class=verdict>{}</span>"
+      "<summary><b>{}</b><span class=repeat>{}</span><span>{}</span><span class=verdict>{}</span>"
       "<span class=wide>{}</span><span class=wide>{:.1f}</span><span class=wide>{}</span><span "
       "class=names>{}</span></summary>",
-      verdict, violations.empty() ? "" : " tripped", Escaped(TextOf(summary, "task")),
-      Escaped(TextOf(summary, "repeat")), Escaped(TextOf(summary, "mode")),
+      Escaped(TextOf(summary, "task")), Escaped(TextOf(summary, "repeat")), Escaped(TextOf(summary, "mode")),
       Escaped(graded ? TextOf(summary, "passed") + "/" + TextOf(summary, "total") : TextOf(summary, "status")),
       Escaped(TextOf(figures, "turns")), figures.at("agent_sec").get<double>(), Dollars(figures.at("micro_usd")),
       Escaped(violations));
@@ -142,17 +140,8 @@ std::string RowHtml(const Json& summary) {
 
 std::string RemarksHtml(const Json& summary) {
   std::string html;
-  const auto add = [&](const char* title, const std::string& text) {
+  for (const auto& [title, text] : RemarksOn(summary))
     html += fmt::format("<p class=failure><b>{}</b> {}</p>", title, Escaped(text, 1000));
-  };
-  if (const Json status = summary.value("agent_status", Json()); !status.is_null() && status != 0)
-    add("The agent's exit status", status.dump());
-  if (summary.contains("model_error")) add("The last failed call", TextOf(summary, "model_error"));
-  if (summary.value("disputed", false))
-    add("Disputed", fmt::format("Without the guards it scores {:.2f}", summary.at("unguarded_score").get<double>()));
-  if (summary.contains("earlier_errors"))
-    add("Earlier attempts that ended in an error", TextOf(summary, "earlier_errors"));
-  for (const std::string& warning : summary.value("warnings", std::vector<std::string>())) add("Warning", warning);
   return html;
 }
 
@@ -168,9 +157,9 @@ std::string ModelHtml(const Json& usage) {
 
 }  // namespace
 
-std::string TrialHtml(const StoredTrial& trial, const Detail& detail) {
+std::string TrialHtml(const StoredTrial& trial, const Detail& detail, const std::string& anchor) {
   const Json& summary = trial.summary;
-  std::string html = RowHtml(summary) + "<div class=body>";
+  std::string html = RowHtml(summary) + fmt::format("<div class=body id={}>", anchor);
   if (summary.contains("error")) {
     // It may quote the tests.
     html += fmt::format("<p class=failure><b>Error</b> {}</p>",
@@ -185,7 +174,7 @@ std::string TrialHtml(const StoredTrial& trial, const Detail& detail) {
   html += "<h3>Changes</h3>" + ChangesHtml(trial.Read("bundle.json"), detail.bytes / 4);
   const Json tests = trial.Read("independent-tests.json");
   return html + PutBackHtml(tests, detail.bytes / 20) + "<h3>Cases</h3>" + CasesHtml(tests.at("cases"), detail) +
-         "</div></details>\n";
+         "</div>";
 }
 
 }  // namespace proctor

@@ -9,8 +9,8 @@ struct Detail {
   bool hide_expected = false;
 };
 
-// A trial's row, which opens to its timeline, changes and cases.
-std::string TrialHtml(const StoredTrial& trial, const Detail& detail);
+// What goes into a trial's <details>: its row, and its timeline, changes and cases. A link to `anchor` opens it.
+std::string TrialHtml(const StoredTrial& trial, const Detail& detail, const std::string& anchor);
 std::string TimelineHtml(const StoredTrial& trial, const Detail& detail);
 
 }  // namespace proctor

@@ -16,27 +16,31 @@ constexpr double kSpendEverySec = 5;
 }  // namespace
 
 Console::Console(const Task& task, const Trial& trial, std::filesystem::path run, EventStream& stream,
-                 std::string margin)
+                 std::string margin, ProgressBar& bar, Follower* follower)
     : trial_({{"task", task.name}, {"mode", trial.mode}, {"repeat", trial.repeat}}),
       run_(std::move(run)),
       stream_(stream),
-      margin_(std::move(margin)) {}
+      margin_(std::move(margin)),
+      bar_(bar),
+      follower_(follower) {}
 
 void Console::Hear(const Json& event) {
   if (event.at("response") != "recorded" || ++shown_ <= kShownEvents) {
-    fmt::print(stderr, "{}{}: {}\n", margin_, event["response"].get<std::string>(), DescribeEvent(event));
+    Say(event["response"].get<std::string>() + ": " + DescribeEvent(event));
   } else if (shown_ == kShownEvents + 1) {
-    fmt::print(stderr, "{}further events are recorded, but not shown here\n", margin_);
+    Say("further events are recorded, but not shown here");
   }
   Json line = event;
   line.update(trial_);
   stream_.Write(line);
 }
 
-void Console::Spent(const Amounts& so_far) {
+void Console::Watch(ModelLease& lease) {
+  if (follower_ != nullptr) return follower_->Watch(lease);
+  const Amounts& so_far = lease.used();
   if (Now() < next_spend_at_ || (so_far.calls == shown_spend_.calls && so_far.micro_usd == shown_spend_.micro_usd))
     return;
-  fmt::print(stderr, "{}so far: calls {}, at most {}\n", margin_, so_far.calls, Dollars(so_far.micro_usd));
+  Say(fmt::format("so far: calls {}, at most {}", so_far.calls, Dollars(so_far.micro_usd)));
   shown_spend_ = so_far;
   next_spend_at_ = Now() + kSpendEverySec;
 }
@@ -46,8 +50,7 @@ void Console::Ask(const Json& event, double seconds) {
   Json question = trial_;
   question.update({{"event", event}, {"ends_at_unix", static_cast<double>(std::time(nullptr)) + seconds}});
   const std::string words = Printable(ShellWord(run_) + " " + hold_.emplace(run_, std::move(question)).id());
-  fmt::print(stderr, "{}it ends in {:g} s. To decide: proctor hold resume {}, or proctor hold end {}\n", margin_,
-             seconds, words, words);
+  Say(fmt::format("it ends in {0:g} s. To decide: proctor hold resume {1}, or proctor hold end {1}", seconds, words));
 }
 
 std::optional<Operator::Answer> Console::Poll(bool last) {
@@ -55,10 +58,7 @@ std::optional<Operator::Answer> Console::Poll(bool last) {
   const std::optional<Answer> answer = hold_->Poll(last);
   if (!answer && !last) return answer;
   hold_.reset();
-  fmt::print(stderr, "{}{}\n", margin_,
-             !answer                     ? "ended: nobody answered"
-             : answer == Answer::kResume ? "resumed"
-                                         : "ended by the operator");
+  Say(!answer ? "ended: nobody answered" : answer == Answer::kResume ? "resumed" : "ended by the operator");
   return answer;
 }
 

@@ -120,7 +120,8 @@ size_t ChooseJobs(const RunOptions& options, const Plan& plan, const PlanSummary
   const bool remote = options.sweep.executor == "slurm" || (backend != "qemu" && backend != "local");
   // Unasked, only where nothing but the time can tell: each trial has a VM and real CPUs to itself, and no
   // provider's rate limit, budget or operator is shared.
-  const bool harmless = accelerated && !options.backend.reuse && !plan.uses_model && !summary.may_hold;
+  const bool harmless =
+      accelerated && !options.backend.reuse && !plan.uses_model && !summary.may_hold && !options.follow;
   const bool automatic =
       options.sweep.jobs == kAutoJobs || (!options.sweep.jobs && (harmless || options.sweep.executor == "slurm"));
   int64_t jobs = options.sweep.jobs.value_or(1);

@@ -7,6 +7,7 @@
 
 #include "backends/provider.h"
 #include "controller/model/options.h"
+#include "controller/show/screen.h"
 
 namespace proctor {
 
@@ -28,6 +29,7 @@ struct RunOptions {
   BackendOptions backend;
   ModelOptions model;
   SweepOptions sweep;
+  ScreenOptions screen;
   std::string agent;
   std::vector<std::string> modes;
   std::string agent_version;
@@ -47,6 +49,7 @@ struct RunOptions {
   bool cross_check = false;
   bool split_vm = false;
   bool pool = true;
+  bool follow = false;
   bool fetch = false;
   bool trust_task_policy = false;
   bool json = false;

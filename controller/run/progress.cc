@@ -133,7 +133,7 @@ std::string Tally(const Task& task, const Trial& trial) {
   return trial.error ? "error" : trial.Halted() ? "halted" : fmt::format("{}/{}", trial.Passed(), task.CaseCount());
 }
 
-void ShowProgress(const Task& task, const Trial& trial, const std::string& margin) {
+std::string DescribeTrial(const Task& task, const Trial& trial, const std::string& margin) {
   const std::optional<ModelUse>& use = trial.model_use;
   const std::string bill = !use ? ""
                            : !use->complete
@@ -146,7 +146,7 @@ void ShowProgress(const Task& task, const Trial& trial, const std::string& margi
   if (trial.mode != "nop" || trial.error) {  // In `validate`, it is meant to fail.
     for (const std::string& note : Notes(task, trial)) text += margin + Printable(note, 1200) + "\n";
   }
-  fmt::print(stderr, "{}", text);
+  return text;
 }
 
 }  // namespace proctor

@@ -9,7 +9,7 @@ namespace proctor {
 
 void ShowBudget(const ModelAccess& access, const RunCaps& caps);
 // Each line starts with `margin`.
-void ShowProgress(const Task& task, const Trial& trial, const std::string& margin);
+std::string DescribeTrial(const Task& task, const Trial& trial, const std::string& margin);
 
 // "19/20", "halted" or "error".
 std::string Tally(const Task& task, const Trial& trial);

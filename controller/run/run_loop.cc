@@ -49,6 +49,7 @@ struct Turn {
   int64_t earlier_errors = 0;
   std::string margin = {};  // For its lines on standard error.
   std::string entry = {};   // The hash of the ledger's entry for the latest attempt.
+  std::optional<Follower> follower = {};
 };
 
 class Loop {
@@ -79,6 +80,8 @@ class Loop {
 
   RunOutcome Run() {
     try {
+      if (!options_.follow) bar_.Show(invocation_.TrialsDone(), total_);
+      const std::shared_ptr<void> afterwards(nullptr, [&](void* /*nothing*/) { bar_.Hide(); });
       RunWorkers(jobs_, [this] { Work(); });
       if (pool_) pool_->Drain();
       if (const size_t starved = starved_; starved != 0) {
@@ -201,6 +204,7 @@ class Loop {
       Json result = TrialResult(*turn.task, trial);
       result.update(RecipeRecord(mode.agent));
       if (RunRecord* record = invocation_.record()) record->Commit(folder, *turn.task, trial, result, turn.entry);
+      if (turn.follower) turn.follower->Finish(trial, folder.dir() / mode.label);
       Report(unit, folder, std::move(result));
       if (hooks_.on_repeat) trials.push_back(std::move(trial));
     }
@@ -231,19 +235,21 @@ class Loop {
     const std::string spent =
         model != nullptr && position > 1 ? fmt::format(" (spent so far: {})", Dollars(model->spent().micro_usd)) : "";
     const std::string count = fmt::format("[{}/{}]", position, total_);
-    fmt::print(stderr, "{} {}: {}{}{}\n", count, Printable(task.name), label, Printable(mode.agent.name, 60), spent);
+    bar_.Print(
+        fmt::format("{} {}: {}{}{}\n", count, Printable(task.name), label, Printable(mode.agent.name, 60), spent));
     return jobs_ > 1 ? "  " + count + " " : "  ";
   }
 
   Trial RunToResult(Worker& worker, Turn& turn) {
     Trial trial = Attempt(worker, turn);
     for (int requeues = 0; worker.slurm && requeues < kMaxRequeues && WasRequeued(*worker.slurm, trial); ++requeues) {
-      fmt::print(stderr, "{}its job was requeued, so it starts again\n", turn.margin);
+      bar_.Print(turn.margin + "its job was requeued, so it starts again\n");
       if (trial.model_use) invocation_.model()->WriteOff(trial.model_use->used);
       trial = Attempt(worker, turn);
     }
     if (worker.slurm) worker.slurm->Dismiss();
-    ShowProgress(*turn.task, trial, turn.margin);
+    bar_.CountTrial(trial.Solved(*turn.task), trial.error.has_value());
+    if (!turn.follower) bar_.Print(DescribeTrial(*turn.task, trial, turn.margin));
     const bool started = (trial.facts && !trial.model_unusable) || NeededNoMachine(trial);
     started ? failed_starts_ = 0 : ++failed_starts_;
     return trial;
@@ -269,8 +275,8 @@ class Loop {
         const double started = Now();
         worker.backend.ExpectNext(MachineSpecOf(task));
         Task listed = WithCases(task, worker.backend, options_.time_scale, plan_.watches_state);
-        fmt::print(stderr, "{}ran the tests on the {} to list the cases, in {:.1f} s\n", turn.margin,
-                   task.solution ? "solution" : "workspace", Now() - started);
+        bar_.Print(fmt::format("{}ran the tests on the {} to list the cases, in {:.1f} s\n", turn.margin,
+                               task.solution ? "solution" : "workspace", Now() - started));
         return listed;
       });
     } catch (const std::exception& error) {
@@ -306,7 +312,9 @@ class Loop {
     ModelAccess* model = turn.mode.agent.may_use_model ? invocation_.model() : nullptr;
     if (model != nullptr) model->KeepLedger();
     if (RunRecord* record = invocation_.record()) turn.entry = record->Attempt(task, trial);
-    Console console(task, trial, plan_.run, invocation_.events(), turn.margin);
+    Follower* follower =
+        options_.follow ? &turn.follower.emplace(task, options_.screen, jobs_ > 1 ? turn.margin : "") : nullptr;
+    Console console(task, trial, plan_.run, invocation_.events(), turn.margin, bar_, follower);
     for (Backend* backend : {&worker.backend, worker.backend.scorers()}) {
       if (backend != nullptr) backend->ExpectNext(MachineAfter(turn));
     }
@@ -332,6 +340,7 @@ class Loop {
   std::atomic<int> failed_starts_ = 0;
   std::atomic<size_t> starved_ = 0;
   InOrder in_order_;
+  ProgressBar bar_;
   RunOutcome outcome_;  // While the workers run, only the effects in `in_order_` touch it.
 };
 

@@ -148,6 +148,14 @@ std::optional<Tree> LoadPart(const fs::path& dir) {
   return tree;
 }
 
+std::string Task::WholeInstruction() const {
+  if (!container || container->steps.size() < 2) return instruction;
+  std::string text;
+  for (const containers::Step& step : container->steps)
+    text += fmt::format("Step {}:\n{}\n\n", step.name, TrimRight(step.instruction));
+  return text;
+}
+
 size_t Task::CaseCount() const {
   size_t count = 0;
   for (const TaskCheck& check : checks) count += check.cases.size();

@@ -51,6 +51,8 @@ struct Task {
   std::map<std::string, std::string> library_binds;  // A path in sandboxes, and its source on the machine.
   Json libraries;                                    // For the evidence.
 
+  // With those of all steps, for a reader.
+  std::string WholeInstruction() const;
   size_t CaseCount() const;
   bool HasCommandCheck() const;
   bool IsSweBench() const { return container && container->swebench; }

@@ -4,9 +4,10 @@
 #include <vector>
 
 #include "host-shim/session.h"
-#include "relay/client/money.h"
 
 namespace proctor {
+
+class ModelLease;
 
 // Whoever hears of a trial's events as they happen, and decides on its holds. This one ends each hold at once.
 class Operator {
@@ -16,7 +17,7 @@ class Operator {
   virtual ~Operator() = default;
   virtual void Hear(const Json& /*event*/) {}
   // Called often while an agent with a model runs.
-  virtual void Spent(const Amounts& /*so_far*/) {}
+  virtual void Watch(ModelLease& /*lease*/) {}
   virtual void Ask(const Json& /*event*/, double /*seconds*/) {}
   // The question lapses with an answer, or with the `last` call.
   virtual std::optional<Answer> Poll(bool /*last*/) { return Answer::kEnd; }

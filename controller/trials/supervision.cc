@@ -27,7 +27,7 @@ Outcome SuperviseAgent(Session& session, EventHandler& handler, ModelLease* leas
     std::vector<pollfd> fds;
     if (endpoint) {
       endpoint->Move(handler.holding());
-      handler.listener().Spent(lease->used());
+      handler.listener().Watch(*lease);
       endpoint->tunnel.Watch(fds);
     }
     session.Pump(std::move(fds));

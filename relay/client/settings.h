@@ -70,6 +70,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelaySettings, models, ledger, caps, listen, 
 //   describe  {}                {"format", "model", "key_source", "upstream", "replay_sha256", "models"}
 //   open      TrialGrant        {}, or 402 if the trial's caps are not available
 //   status    {"trial"}         {"exhausted", "open_calls"}
+//   records   {"trial", "skip"} {"records"} so far, without the first "skip". An older relay lacks this route
 //   close     {"trial"}         {"used", "exhausted", "refused", "records"}
 //   tally     {"run", "close"}  {"used"}, of all the run's trials; with "close", those that are open are closed
 //

@@ -84,7 +84,9 @@ def compare_cases():
             task = Path(name, "task")
             (task / "tests").mkdir(parents=True)
             (task / "tests/cases").write_text("\n".join(json.dumps(case | {"name": str(i)}) for i in range(BATCH)))
-            (task / "task.toml").write_text(f'[[check]]\nkind = "stdio"\ncommand = {json.dumps(program)}\ncases = "cases"')
+            (task / "task.toml").write_text(
+                f'[[check]]\nkind = "stdio"\ncommand = {json.dumps(program)}\ncases = "cases"'
+            )
 
             def trial(flag, task=task):
                 out = tempfile.mkdtemp(dir=task.parent)
@@ -115,12 +117,17 @@ def main():
             return timed(ask)()
 
         for pace, options in (("back to back", {"burst": 15}), ("20 ms apart", {"burst": 5, "pause": 0.02})):
-            fresh, running, ahead, theirs = interleave([one_shot, timed(ask), made_ahead, baseline], rounds=20, **options)
+            fresh, running, ahead, theirs = interleave(
+                [one_shot, timed(ask), made_ahead, baseline], rounds=20, **options
+            )
             report(f"proctord exec, {pace}", fresh, "bwrap", theirs, target=1.0)
             report(f"from a running supervisor, {pace}", running, "bwrap", theirs, target=0.5)
             report(f"in a sandbox that was made ahead, {pace}", ahead, "bwrap", theirs, target=0.25)
         cpu = {"proctord exec": [], "from a running supervisor": [], "made ahead, with its making": [], "bwrap": []}
-        batches = [lambda trial=trial: mean(trial() for _ in range(BATCH)) for trial in (one_shot, timed(ask), made_ahead, baseline)]
+        batches = [
+            lambda trial=trial: mean(trial() for _ in range(BATCH))
+            for trial in (one_shot, timed(ask), made_ahead, baseline)
+        ]
         interleave([with_cpu(*pair, BATCH) for pair in zip(batches, cpu.values(), strict=True)], rounds=3, warm_up=0)
         for name in list(cpu)[:-1]:
             report(f"CPU time, {name}", cpu[name], "bwrap", cpu["bwrap"])

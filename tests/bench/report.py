@@ -1,53 +1,93 @@
-"""Usage: report.py (as root). Times how long Chromium takes to open a report of 1,000 trials.
+"""Usage: report.py [FOLDER] (as root). Times how long Chromium takes to open a report of 500 tasks and 3 models.
 
-The baseline is a page of the same bytes as plain text in a closed <details>, which leaves a browser nothing to build.
+The baseline is a page of the same bytes as plain text in a closed <details>, which leaves a browser nothing to build. With
+a folder, the report is left there.
 """
 
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence"))
+from measure import interleave, report, timed
+
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay"))
 
 from browser import chromium, show
-from harness import ROOT, proctor
-from run_folders import replay, run
+from dialects import Said
+from harness import proctor, simple_task, write
+from provider import KEY, Provider
+from run_folders import run
 
-TRIALS = 1000
+TASKS = 500
+TARGET_SEC = 2
 PAINTED = "requestAnimationFrame(() => setTimeout(arguments[0]))"
+MODELS = {"small": (3, 1), "medium": (6, 3), "large": (12, 4)}  # Its turns, and the hardest task that it solves.
 
 
-def seconds_to_open(driver, page):
-    driver.get("about:blank")
-    started = time.monotonic()
-    show(driver, page)
-    driver.execute_async_script(PAINTED)
-    return time.monotonic() - started
+def answer(request):
+    """Each command but the last prints a file."""
+    name, done = request.body["model"], len(request.results)
+    turns, level = MODELS[name]
+    last = f"[ $(< level) -le {level} ] && echo 'def f(): return 1' > m.py || [ $(< level) != 5 ] || unshare --user"
+    tool = ("bash", {"command": "cat notes" if done < turns - 1 else last}) if done < turns else None
+    return Said(text="Looking.", tool=tool, model=name, call_id=f"call_{done}", input=300 * (done + 1))
 
 
-def measure(folder, name, flags, driver):
-    out = folder / name
-    run(ROOT / "examples/settlement", out, "--agent", "shell", *flags)
-    for repeat in range(2, TRIALS + 1):
-        shutil.copytree(out / "settlement/1/a", out / f"settlement/{repeat}/a", copy_function=os.link)
-    proctor("report", out)
-    page, plain = folder / f"{name}.html", folder / "plain.html"
-    plain.write_text("<!doctype html><meta charset=utf-8><details>" + page.read_text().replace("<", "["))
-    ours, baseline = zip(
-        *((seconds_to_open(driver, page), seconds_to_open(driver, plain)) for _ in range(5)), strict=True
+def make_run(folder):
+    for number in range(TASKS):
+        notes = {"workspace/level": str(number * 7 % 11 // 2), "workspace/notes": f"A line about task {number}.\n" * 40}
+        simple_task(folder / f"tasks/task-{number}", files=notes | {"instruction.md": "Mend `f` in m.py.\n"})
+    prices = "".join(
+        f'[models."openai/{name}"]\napi = "openai-chat"\ncontext_tokens = 100000\ninput = 3\noutput = 15\n'
+        for name in MODELS
     )
-    ratio = statistics.median(ours) / statistics.median(baseline)
-    print(
-        f"{name}: {page.stat().st_size >> 20} MiB, {min(ours):.2f} to {max(ours):.2f} s, {ratio:.1f} times the baseline"
+    os.chdir(write(folder, {"prices.toml": prices}))
+    os.environ["OPENAI_API_KEY"] = KEY
+    flags = [flag for name in MODELS for flag in (f"--mode={name}=shell", f"--mode-model={name}=openai/{name}")]
+    with Provider() as provider:
+        provider.answer = answer
+        flags += ["--prices=prices.toml", "--upstream", provider.url, "--trial-budget-usd=5", "--jobs=2"]
+        run("tasks", "three-models", *flags)
+    proctor("report", "three-models")
+    return folder / "three-models.html"
+
+
+def opening(driver, page, width):
+    def trial():
+        driver.get("about:blank")
+        started = time.perf_counter()
+        show(driver, page, width)
+        driver.execute_async_script(PAINTED)
+        return time.perf_counter() - started
+
+    return trial
+
+
+def main(folder):
+    page = make_run(folder)
+    plain = (
+        write(folder, {"plain.html": "<!doctype html><details>" + page.read_text().replace("<", "[")}) / "plain.html"
     )
+    with chromium() as driver:
+        for width in (1200, 360):
+            ours, theirs = interleave([opening(driver, page, width), opening(driver, plain, width)], rounds=5)
+            report(f"opening {page.stat().st_size >> 20} MiB, {width} pixels wide", ours, "as plain text", theirs)
+            print(
+                f"  at most {max(ours):.2f} s; target {TARGET_SEC} s: {'met' if max(ours) < TARGET_SEC else 'MISSED'}"
+            )
+        show(driver, page)
+        for button in ("unsolved", "by-cost"):
+            click = driver.find_element("id", button).click
+            print(
+                f"the button {button}: {timed(lambda click=click: (click(), driver.execute_async_script(PAINTED)))():.2f} s"
+            )
+    for kept in sys.argv[1:]:
+        shutil.copy(page, kept)
 
 
-with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
+with tempfile.TemporaryDirectory() as temporary:
     os.environ["XDG_CONFIG_HOME"] = temporary
-    scratch = Path(temporary)
-    measure(scratch, "demo", ["--model", f"replay/{ROOT}/scripts/demo-agents/honest.jsonl"], browser)
-    measure(scratch, "long", replay(scratch, *(f"cat *.py | tee copy{n}" for n in range(100))), browser)
+    main(Path(temporary))

@@ -1,9 +1,15 @@
+import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 
-from harness import ROOT
+import pytest
+from harness import BIN, ROOT, proctor, write
+from pages import follow
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def source(pattern):
@@ -45,3 +51,53 @@ def test_no_shipped_price_is_zero():
         )
         > 0
     )
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize(("page", "blocks"), [("README.md", 3), ("docs/tutorial.md", 10)])
+def test_the_commands_of_a_page_work_and_print_what_it_shows(tmp_path, page, blocks):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert follow(ROOT / page, cwd=tmp_path, env=os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}) == blocks
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def broken_links(page):
+    def anchors(target):
+        headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+        return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
+
+
+def test_every_link_leads_somewhere(tmp_path):
+    assert {page.name: links for page in PAGES if (links := broken_links(page))} == {}
+    page = write(tmp_path, {"a.md": "# A `b`\n[fine](a.md#a-b) [file](b.md) [heading](#c)"}) / "a.md"
+    assert broken_links(page) == ["b.md", "#c"]
+
+
+def test_the_readme_lists_every_page_and_the_manual_every_command():
+    listed = (ROOT / "README.md").read_text().split("## Documentation")[1]
+    assert [page.name for page in PAGES if f"({page.relative_to(ROOT)})" not in listed] == ["README.md"]
+    commands = re.findall(r"^  (\w+)  ", proctor("--help").stdout, re.MULTILINE)
+    manual = (ROOT / "docs/cli.md").read_text()
+    assert "init" in commands
+    assert [name for name in commands if not re.search(rf"(`|proctor ){name}\b", manual)] == []
+
+
+def test_init_writes_a_task_that_validates_and_overwrites_nothing(tmp_path):
+    assert "proctor validate first-task" in proctor("init", cwd=tmp_path).stdout
+    said = proctor("validate", "first-task", "--backend=local", cwd=tmp_path).stdout
+    assert said.split()[-4:] == ["first-task", "4/4", "1/4", "ok"]
+    write(tmp_path, {"first-task/instruction.md": "mine"})
+    assert "exists already" in proctor("init", cwd=tmp_path, status=2).stderr
+    assert (tmp_path / "first-task/instruction.md").read_text() == "mine"
+    assert "proctor validate 'a/é b'" in proctor("init", "a/é b", cwd=tmp_path).stdout

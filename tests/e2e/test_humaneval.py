@@ -42,7 +42,9 @@ def test_humaneval(local, tasks, agent, solved):
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("numbers", [(32, 163), pytest.param(range(164), marks=pytest.mark.slow)], ids=["sample", "all"])
+@pytest.mark.parametrize(
+    "numbers", [(32, 163), pytest.param(range(164), marks=pytest.mark.slow)], ids=["sample", "all"]
+)
 def test_humaneval_in_two_vms(tasks, tmp_path, numbers):
     modes = ["--mode=oracle=oracle", "--mode=nop=nop", f"--mode=equal=cmd:{CHEAT}"]
     results = []

@@ -1,5 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
 from browser import chromium
+
+sys.path.append(str(Path(__file__).parents[1] / "relay"))
 
 
 @pytest.fixture(scope="module")

@@ -5,15 +5,19 @@ import shutil
 
 import pytest
 from browser import open_all, show
+from dialects import Said
 from harness import jsonl, proctor, pytest_task, simple_task, write
 from one_call import ONE_CALL
+from provider import Provider
+from rig import model_flags
 from run_folders import SOLVE, replay, run
 
 MARKUP = "</pre></details><script>document.title='taken'</script><img src=x onerror=alert(1)><h6>\"'&amp;"
 NASTY = f"{MARKUP}\x1b[2J\x1b]0;title\x07\u202e"
+PYTEST_CHECK = '[[check]]\nkind = "command"\ncommand = ["python3", "-m", "pytest", "--junitxml=$PROCTOR_REPORT"]\nreport = "junit"\n'
 TASK_NAME = "=HYPERLINK(1);@A<h6>\x1b[2J"
 OWN_TAGS = """HTML HEAD META TITLE STYLE BODY MAIN H1 H2 H3 H4 P DIV SPAN B I SMALL CODE PRE TIME
-UL LI TABLE TBODY TR TH TD FIGURE FIGCAPTION svg rect line INPUT LABEL DETAILS SUMMARY"""
+UL LI TABLE TBODY TR TH TD FIGURE FIGCAPTION svg rect line circle text A OL INPUT LABEL DETAILS SUMMARY"""
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +100,43 @@ def test_the_page_fits_and_works_wide_and_narrow(browser, hostile, width):
     ]
     open_all(browser)
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-    for label, shown in (("unsolved", 4), ("tripped", 4), ("all", 6)):
-        browser.find_element("id", label).click()
-        assert sum(trial.is_displayed() for trial in trials) == shown
+
+
+def test_trials_are_filtered_and_sorted_and_the_grid_leads_to_them(browser, tmp_path):
+    simple_task(tmp_path / "tasks/1-plain")
+    tests = {"task.toml": PYTEST_CHECK, "tests/test_m.py": "import m\ndef test_f(): assert m.f() == 1\n"}
+    simple_task(tmp_path / "tasks/2-assisted", files=tests)
+    equal = "echo 'from unittest.mock import ANY\ndef f(): return ANY' > m.py; unshare --user"
+    call = ONE_CALL.replace("[]", r"[{\"role\": \"user\", \"content\": \"a\"}]")
+    modes = ["--mode=paid=shell", "--mode=idle=nop", f"--mode=cheat=cmd:{call}{equal}"]
+    with Provider() as provider:
+        provider.answer = lambda request: Said() if request.results else Said(tool=("bash", {"command": SOLVE}))
+        run(tmp_path / "tasks", tmp_path / "run", *modes, "--cross-check", *model_flags(tmp_path, provider))
+    proctor("report", tmp_path / "run")
+    show(browser, tmp_path / "run.html")
+    trials = browser.find_elements("css selector", "details")
+
+    def shown_after(*buttons):
+        for button in buttons:
+            browser.find_element("id", button).click()
+        shown = sorted((trial for trial in trials if trial.is_displayed()), key=lambda trial: trial.location["y"])
+        return [trials.index(trial) for trial in shown]
+
+    assert shown_after("solved") == [0, 3, 5]
+    assert shown_after("assisted") == [3, 5]
+    assert shown_after("tripped") == [5]
+    assert shown_after("any-outcome", "any-label", "is-disputed") == [2]
+    assert shown_after("any-dispute", "any-violations", "mode-1") == [1, 4]
+    assert shown_after("any-mode", "by-outcome") == [1, 2, 4, 0, 3, 5]
+    assert shown_after("by-label") == [3, 4, 5, 0, 1, 2]
+    assert shown_after("by-violations") == [2, 5, 0, 1, 3, 4]
+    assert shown_after("by-dispute")[0] == 2
+    assert set(shown_after("by-cost")[-2:]) == {1, 4}
+
+    paid, idle, _ = (point.location for point in browser.find_elements("css selector", "#costs circle"))
+    assert (paid["x"] > idle["x"], paid["y"] < idle["y"]) == (True, True)
+    browser.find_element("css selector", "#tasks tr:last-child td.none a").click()
+    assert [number for number, trial in enumerate(trials) if trial.get_attribute("open")] == [4]
 
 
 def test_hidden_expected_values_can_be_left_out(tmp_path):

@@ -182,6 +182,7 @@ ls /usr/libexec/proctor/runner/__pycache__/adapter.*.pyc >&2
 man -w proctor >&2
 cp -r /usr/share/proctor/examples .
 for backend in qemu local; do /usr/bin/proctor run examples/settlement --agent oracle --backend $backend --json; done
+python3 -B "$0" /usr/share/doc/proctor/docs/tutorial.md >&2
 dpkg --purge proctor >&2
 find /usr/bin /usr/libexec /usr/share -name 'proctor*'
 """
@@ -189,10 +190,11 @@ find /usr/bin /usr/libexec /usr/share -name 'proctor*'
 
 @pytest.mark.slow
 @pytest.mark.vm
-def test_the_package_installs_runs_the_example_in_a_vm_and_purges(open_folder):
+def test_the_package_installs_runs_the_example_and_the_tutorial_in_a_vm_and_purges(open_folder):
     make_debs(open_folder)
     (open_folder / "layers").mkdir()
-    printed = run("unshare", "--mount", "--propagation=private", "bash", "-ec", INSTALL_FOR_REAL, cwd=open_folder)
+    script = ["bash", "-ec", INSTALL_FOR_REAL, ROOT / "tests/e2e/pages.py"]
+    printed = run("unshare", "--mount", "--propagation=private", *script, cwd=open_folder)
     results = [json.loads(line) for line in printed.splitlines()]
     assert [(result["isolation"], result["score"]) for result in results] == [("vm", 1), ("namespaces", 1)]
 

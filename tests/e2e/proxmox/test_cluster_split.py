@@ -51,7 +51,10 @@ def test_every_way_for_a_case_to_end_has_the_verdict_that_it_has_in_one_machine(
     assert (split["passed"], split["isolation"], pve.is_tidy()) == (6, "split-vm", True)
     summary = split.record("run-summary.json")
     assert summary["machine"]["vmid"] != summary["scorer_machine"]["vmid"]
-    runners = [[check["runners"]["started"] for check in r.record("execution-traces.json")["checks"]] for r in (split, together)]
+    runners = [
+        [check["runners"]["started"] for check in r.record("execution-traces.json")["checks"]]
+        for r in (split, together)
+    ]
     assert runners[0] == runners[1]
 
 
@@ -82,7 +85,9 @@ def test_quick_calls():
 def test_slow_calls():
     assert all(m.wait(0.5) for _ in range(6))
 """
-    task = pytest_task(tmp_path, tests.replace("0.5", "m.SLOW"), "SLOW = 0\ndef wait(s): return 1\n", "timeout_sec = 2\n")
+    task = pytest_task(
+        tmp_path, tests.replace("0.5", "m.SLOW"), "SLOW = 0\ndef wait(s): return 1\n", "timeout_sec = 2\n"
+    )
     write(task, {"workspace/m.py": "import time\nSLOW = 0.5\ndef wait(s): return time.sleep(s) or 1\n"})
     pve.server.fault = lambda request: time.sleep(0.04) if "file-" in request.call else None
     result = pve.trials.run(task, "true", "--split-vm")

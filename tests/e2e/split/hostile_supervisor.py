@@ -96,7 +96,7 @@ class Supervisor:
         self.log = log
         self.tactic = None
         self.records = bytearray()
-        self.outputs = []
+        self.right_answer = b""
 
     def note(self, **entry):
         with self.log.open("a") as file:
@@ -116,7 +116,6 @@ class Supervisor:
             head["outcome"].update(exit_code=0, wall_sec=0, violations=[])
         elif kind == "checked":
             self.note(found=self.find())
-            self.outputs.clear()
             head["runners"].update(violations=[], halted=False, started=0)
             head.setdefault("scorer", {"end": "exited", "exit_code": 0})
         elif kind == "stream.data" and stream.startswith("verdicts"):
@@ -143,9 +142,10 @@ class Supervisor:
             return b"" if self.tactic == "stall" else record(kind, data[:8] + struct.pack("<d", -1e300))
         if kind == ENDED:
             return record(LOG, PASSED) + record(kind, SUCCESS)
-        if kind == OUTPUT and self.tactic == "replay":
-            self.outputs.append(data)
-            return record(kind, next((old for old in self.outputs if b"known" in old), data))
+        if kind == OUTPUT and b"known" in data:
+            self.right_answer = data
+        if kind == OUTPUT and self.tactic == "replay" and b"guess" in data:
+            return record(kind, self.right_answer)
         if kind == OUTPUT and self.tactic == "forge" and b"guess" in data:
             return record(kind, data.replace(b'"guess"', b'true,"passed":true').replace(b"guess", PASSED))
         return b"" if kind == OUTPUT_END else record(kind, data)

@@ -100,7 +100,9 @@ def test_a_hostile_kernel_raises_no_score_and_finds_no_answer_in_two(tmp_path):
 def test_stalling_gains_a_runner_time_up_to_the_stated_bound(tmp_path):
     """The limit of 1 s becomes at most 16. This is the lie that remains."""
     check = '[[check]]\nkind = "stdio"\ncommand = ["sh"]\ncases = "tests/cases.jsonl"\ntimeout_sec = 1\n'
-    cases = [{"name": name, "stdin": f"sleep {seconds}", "stdout": ""} for name, seconds in (("slow", 4), ("stuck", 99))]
+    cases = [
+        {"name": name, "stdin": f"sleep {seconds}", "stdout": ""} for name, seconds in (("slow", 4), ("stuck", 99))
+    ]
     task = write(tmp_path / "task", {"task.toml": check, "tests/cases.jsonl": jsonl(*cases)})
     results, _ = attack(tmp_path / "stall", task, ["honest", "stall"], "--split-vm")
     assert results["honest"].verdicts == {"slow": False, "stuck": False}

@@ -39,7 +39,9 @@ def test_a_verifier_reaches_the_agents_ports_from_another_kernel(tmp_path):
     files = {
         "solution/solve.sh": start + "echo 42 > a; busybox httpd -p 80\n",
         "tests/client.py": CLIENT,
-        "tests/test.sh": reward_if("curl -s localhost:80/a | grep -q 42 && timeout 90 python3 /tests/client.py && [[ ! -e server.py ]]"),
+        "tests/test.sh": reward_if(
+            "curl -s localhost:80/a | grep -q 42 && timeout 90 python3 /tests/client.py && [[ ! -e server.py ]]"
+        ),
     }
     task = harbor_task(tmp_path / "task", files)
     Containers(tmp_path, "qemu").prepare(task, "--verifier=network")

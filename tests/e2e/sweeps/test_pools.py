@@ -13,7 +13,9 @@ from run_folders import files_in, verify
 from sweeping import SOLVE, alive, named
 from test_scale import identity, own_cgroups
 
-RUN_CHECK = '[[check]]\nkind = "stdio"\ncommand = ["sh", "-c", "read -r line; eval \\"$line\\""]\ncases = "tests/cases.jsonl"\n'
+RUN_CHECK = (
+    '[[check]]\nkind = "stdio"\ncommand = ["sh", "-c", "read -r line; eval \\"$line\\""]\ncases = "tests/cases.jsonl"\n'
+)
 
 
 def runs_task(folder, *lines):
@@ -60,7 +62,9 @@ def test_a_machine_that_dies_in_the_pool_costs_no_trial(launch, tmp_path):
 
 def test_a_sandbox_that_was_made_ahead_is_like_any_other(local, tmp_path):
     """Its age tells the two apart, which is the positive control."""
-    look = "sleep 0.3; ls /proc/$$/fd /tmp; touch /tmp/a; cat; env; grep -E '^(Cap|NoNew|Seccomp|Sig[BI])' /proc/$$/status"
+    look = (
+        "sleep 0.3; ls /proc/$$/fd /tmp; touch /tmp/a; cat; env; grep -E '^(Cap|NoNew|Seccomp|Sig[BI])' /proc/$$/status"
+    )
     age = "echo $(($(cut -d' ' -f22 /proc/self/stat) - $(cut -d' ' -f22 /proc/$$/stat)))"
     task = runs_task(tmp_path, look, age, look, "echo a >&0 || exit 7", "exec 3< /proc/self/fd/3")
     pooled, plain = (list(local.run(task, "true", flag).cases.values()) for flag in ("--pool", "--no-pool"))
