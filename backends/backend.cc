@@ -31,9 +31,9 @@ void Backend::Split() {
   scorers_->is_second_ = true;
 }
 
-void Backend::UsePool() {
-  pool_ = std::make_unique<MachinePool>();
-  if (scorers_) scorers_->UsePool();
+void Backend::UsePool(WarmUpMachine warm_up) {
+  pool_ = std::make_unique<MachinePool>(std::move(warm_up));
+  if (scorers_) scorers_->UsePool(nullptr);
 }
 
 void Backend::Bring(const StagedFolders& folders) {

@@ -21,7 +21,7 @@ class Backend {
   // These two come first. With the one, each trial's scorer gets a machine from scorers(). With the other, machines are
   // made ahead as ExpectNext() says, and the provider must ignore the workspace.
   void Split();
-  void UsePool();
+  void UsePool(WarmUpMachine warm_up);
   // Null unless it is split.
   Backend* scorers() const { return scorers_.get(); }
 

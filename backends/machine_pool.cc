@@ -21,7 +21,13 @@ MachinePool::~MachinePool() {
 void MachinePool::MakeAhead(const MachineSpec& spec, std::function<ReadyMachine()> make) {
   if (unused_.valid() && spec == spec_) return;
   DropUnused();
-  std::packaged_task<ReadyMachine()> work([make = std::move(make)] { return ThrowIfInterrupted(), make(); });
+  std::packaged_task<ReadyMachine()> work([this, make = std::move(make)] {
+    ThrowIfInterrupted();
+    ReadyMachine machine = make();
+    if (warm_up_ && !wanted_) warm_up_(machine, wanted_);
+    return machine;
+  });
+  wanted_ = false;
   spec_ = spec;
   unused_ = work.get_future();
   Post(std::packaged_task<void()>(std::move(work)));
@@ -30,6 +36,7 @@ void MachinePool::MakeAhead(const MachineSpec& spec, std::function<ReadyMachine(
 std::optional<ReadyMachine> MachinePool::Take(const MachineSpec& spec) try {
   if (spec != spec_) DropUnused();
   if (!unused_.valid()) return std::nullopt;
+  wanted_ = true;
   while (unused_.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) ThrowIfInterrupted();
   ReadyMachine machine = unused_.get();
   // It may have waited for hours.

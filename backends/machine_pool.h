@@ -17,11 +17,14 @@ struct ReadyMachine {
   Json description;
 };
 
+// Work on a machine that is waiting, which should end soon after `wanted` is set.
+using WarmUpMachine = std::function<void(ReadyMachine& machine, const std::atomic<bool>& wanted)>;
+
 // Makes one job's next machine while its trial runs, and destroys the last. It holds at most one that is unused, and
-// nothing but the preflight has run in that. A child dies with the thread that started it, so this must outlive them.
+// nothing of any trial has run in that. A child dies with the thread that started it, so this must outlive them.
 class MachinePool {
  public:
-  MachinePool() : thread_([this] { Work(); }) {}
+  explicit MachinePool(WarmUpMachine warm_up) : warm_up_(std::move(warm_up)), thread_([this] { Work(); }) {}
   MachinePool(const MachinePool&) = delete;
   MachinePool& operator=(const MachinePool&) = delete;
   ~MachinePool();
@@ -37,6 +40,8 @@ class MachinePool {
   void Post(std::packaged_task<void()> work);
   void Work();
 
+  const WarmUpMachine warm_up_;
+  std::atomic<bool> wanted_ = false;
   MachineSpec spec_;
   std::future<ReadyMachine> unused_;
   bool warned_ = false;

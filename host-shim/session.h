@@ -42,6 +42,7 @@ class Session final : public Outbox {
   }
   // The sum of those since the last call, but for the briefest.
   double TakeOutageSec() { return std::exchange(past_outages_sec_, 0); }
+  double outage_sec() const { return past_outages_sec_; }
   const MachineFacts& facts() const { return facts_; }
 
   // Everything up to the next call must finish within `seconds`, however the guest behaves.

@@ -48,10 +48,13 @@ std::optional<Verdict> Build(double timeout) {
 }
 
 Verdict Run(const StdioCase& item, double timeout) {
-  Runner runner(kRunProgram, kScorerControlFd, InputFile(item.input));
+  const size_t bytes = item.input.size() + item.output.size();
   // A pipe is far quicker than Python's codec, and the program is not decoding anything for us.
-  const double transfer = kTransferSecPerByte / 100 * static_cast<double>(item.input.size() + item.output.size());
-  const Deadline deadline(timeout + transfer);
+  const double allowed_sec = timeout + kTransferSecPerByte / 100 * static_cast<double>(bytes);
+  Deadline deadline(allowed_sec, bytes);
+  Runner runner(kRunProgram, kScorerControlFd, InputFile(item.input));
+  // Another machine has the input before it says that the runner has started, and could take its time over that.
+  if (!UsesTransitClock()) deadline = Deadline(allowed_sec);
   // With a tolerance, a right answer may have many more digits.
   const size_t limit = (item.tolerance > 0 ? 16 : 2) * item.output.size() + kSpareOutput;
   const Runner::Result result = runner.Exchange({}, Runner::Until::kEnd, limit, deadline);

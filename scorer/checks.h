@@ -11,9 +11,6 @@ namespace proctor {
 
 using Report = std::function<void(Verdict)>;
 
-// Among a case's uses if its verdict on the solution leans on the solution's code. The label is then the task's.
-inline constexpr const char* kAssistedUse = "assisted";
-
 void CheckCalls(const ScorerPlan& plan, const Report& report);
 void CheckStdio(const ScorerPlan& plan, const Report& report);
 void CheckPlainSuite(const ScorerPlan& plan, const Report& report);

@@ -40,30 +40,35 @@ double WaitedSec() { return TrialClock().waited_sec; }
 
 void UseTransitClock() { transit_clock = &MapClock(Fd(kTransitClockFd)); }
 
-Deadline::Deadline(double seconds)
+bool UsesTransitClock() { return transit_clock != nullptr; }
+
+Deadline::Deadline(double seconds, size_t bulk_bytes)
     : seconds_(seconds),
       started_(Now()),
       waited_before_(WaitedSec()),
-      transit_before_(transit_clock != nullptr ? WaitedAtMostSec(*transit_clock) : 0) {}
+      transit_before_(transit_clock != nullptr ? WaitedAtMostSec(*transit_clock) : 0),
+      most_transit_sec_(
+          UsesTransitClock() ? MaxTransitSec(seconds) + kTransitSecPerByte * static_cast<double>(bulk_bytes) : 0) {}
 
 double Deadline::ElapsedSec() const { return Now() - started_; }
 
 double Deadline::ExcusedSec() const {
   const double transit = transit_clock != nullptr ? WaitedAtMostSec(*transit_clock) - transit_before_ : 0;
-  return WaitedAtMostSec(TrialClock()) - waited_before_ + std::clamp(transit, 0.0, MaxTransitSec(seconds_));
+  return WaitedAtMostSec(TrialClock()) - waited_before_ + std::clamp(transit, 0.0, most_transit_sec_);
 }
 
 bool Deadline::Passed() const {
   const double elapsed = ElapsedSec();
   if (elapsed - ExcusedSec() >= seconds_) return true;
-  if (elapsed > seconds_ + MaxOvertimeSec(seconds_)) {
+  if (elapsed > seconds_ + MaxOvertimeSec(seconds_) + most_transit_sec_) {
     Fail("the machine is too busy: in {:.0f} s, a case did not get its {} s; use fewer jobs", elapsed, seconds_);
   }
   return false;
 }
 
 int Deadline::Milliseconds() const {
-  const double end = started_ + std::min(seconds_ + ExcusedSec(), seconds_ + MaxOvertimeSec(seconds_));
+  const double end =
+      started_ + std::min(seconds_ + ExcusedSec(), seconds_ + MaxOvertimeSec(seconds_) + most_transit_sec_);
   return std::max(MillisecondsUntil(end), kShortestWaitMs);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace proctor {
 
 // How long the trial has waited so far for a CPU that other work held.
@@ -7,11 +9,13 @@ double WaitedSec();
 
 // From now on, limits also leave out the time that bytes spend on their way to a runner in another machine.
 void UseTransitClock();
+bool UsesTransitClock();
 
 // A limit on the trial's own time, from now on.
 class Deadline {
  public:
-  explicit Deadline(double seconds);
+  // `bulk_bytes` have to reach a runner or come back, and earn it more time on the way to another machine.
+  explicit Deadline(double seconds, size_t bulk_bytes = 0);
 
   // Throws if the machine is too busy for the time to be made up.
   bool Passed() const;
@@ -27,6 +31,7 @@ class Deadline {
   double started_;
   double waited_before_;
   double transit_before_;
+  double most_transit_sec_;
 };
 
 }  // namespace proctor

@@ -52,6 +52,8 @@ struct Collection {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collection::Case, name, uses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collection, cases, shared_uses)
+// Among a case's uses if its verdict on the solution leans on the solution's code. The label is then the task's.
+inline constexpr const char* kAssistedUse = "assisted";
 inline constexpr const char* kCollectionsDir = ".proctor";  // Added to the tests.
 
 // Time that is not on a case's clock. The controller derives a check's deadline from the same figures.
@@ -62,6 +64,7 @@ inline constexpr double kTransferGraceSec = 1;
 inline constexpr double kTransferSecPerByte = 10e-6;
 // The most that one limit is excused for the way to another machine and back. It is all that lying about it can gain.
 inline double MaxTransitSec(double limit_sec) { return 10 * limit_sec + 5; }
+inline constexpr double kTransitSecPerByte = 50e-6;  // Besides, for a `stdio` case's input and output.
 
 // One line of JSON per case, in the order of the cases.
 struct Verdict {

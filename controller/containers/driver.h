@@ -56,6 +56,7 @@ class Driver {
   // Less long, once `enough` is true.
   void Sleep(double seconds, const std::function<bool()>& enough = {});
   std::string ImageName(const RootImage& image) const { return session_.ImageName(image.sha256); }
+  double outage_sec() const { return session_.outage_sec(); }
   double time_scale() const { return grader_.time_scale; }
   // Null while it runs.
   const Outcome* EndOf(const std::string& sandbox) const;

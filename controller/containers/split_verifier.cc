@@ -74,12 +74,14 @@ StepResult VerifyFromSecondMachine(Driver& agents, const Grader& scorer, const s
   if (!forwarder) ends.second.Close();
   agents.Resume(kAgentSandbox);
 
+  const double earlier_outage_sec = agents.outage_sec();
   StepResult result;
   Background verifying([&] { result = VerifyAlone(scorer, helpers, step, std::move(ends.second), trial, outcomes); });
   while (!verifying.Finished()) {
     agents.Sleep(kStageSlackSec, [&] { return verifying.Finished() || (forwarder && forwarder->outcome); });
     RequireRunning(forwarder);
   }
+  trial.scorer_machine.value().verifying_outage_sec += agents.outage_sec() - earlier_outage_sec;
   if (forwarder) agents.DestroySandbox(kPortsSandbox);
   return result;
 }

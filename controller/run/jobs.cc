@@ -134,7 +134,7 @@ size_t ChooseJobs(const RunOptions& options, const Plan& plan, const PlanSummary
     if (jobs > fit) {
       fmt::print(stderr,
                  "proctor: warning: this host has memory and CPUs for {} of the {} jobs, so trials may slow "
-                 "each other down; time limits are by the clock\n",
+                 "each other down\n",
                  fit, jobs);
     }
   }

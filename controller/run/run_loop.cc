@@ -18,6 +18,7 @@
 #include "controller/run/workers.h"
 #include "controller/trials/libraries.h"
 #include "controller/trials/listing.h"
+#include "controller/trials/warm_up.h"
 
 namespace proctor {
 namespace {
@@ -126,7 +127,7 @@ class Loop {
   Backend NewBackend(std::shared_ptr<MachineProvider> provider) const {
     Backend backend(options_.backend, std::move(provider));
     if (options_.split_vm) backend.Split();
-    if (makes_ahead_) backend.UsePool();
+    if (makes_ahead_) backend.UsePool(WarmUp);
     backend.Bring(folders_);
     for (const std::set<std::string>& packages : summary_.package_sets)
       backend.Prepare({packages, summary_.largest.memory_mb, summary_.largest.cpus});

@@ -179,7 +179,8 @@ void AddCheck(const Grader& grader, Batch& batch, ScorerPlan plan, std::vector<P
   double per_run = kRunnerRestartSec + 2 * plan.timeout_sec + kCollectGraceSec + kTransferGraceSec;
   if (plan.split) per_run += MaxTransitSec(per_run);
   const double wall_sec = kInterpreterStartSec + plan.build_timeout_sec + static_cast<double>(runs) * per_run +
-                          static_cast<double>(Measure(task.tests, "").bytes) * 2 * kTransferSecPerByte;
+                          static_cast<double>(Measure(task.tests, "").bytes) * 2 *
+                              (kTransferSecPerByte + (plan.split ? kTransitSecPerByte : 0));
   batch.checks.push_back({DumpJson(plan), std::move(programs), wall_sec});
   batch.case_counts.push_back(cases);
   batch.case_limits_sec.push_back(plan.timeout_sec);

@@ -6,6 +6,7 @@
 #include "common/text/text.h"
 #include "controller/trials/batch.h"
 #include "controller/trials/command_check.h"
+#include "controller/trials/split_vm.h"
 
 namespace proctor {
 namespace {
@@ -22,7 +23,7 @@ bool IsUnlisted(const Task& task, const TaskCheck& check) {
   return LacksCases(check) || (is_plain && task.solution && check.problem.empty() && check.collection.empty());
 }
 
-void ListSuite(const Grader& grader, TaskCheck& check) {
+void ListSuite(const Grader& grader, TaskCheck& check, bool will_be_split) {
   const Tree reference = Reference(grader.task);
   const CheckRun run = RunCollection(grader, {&reference}, check.plan, ProgramsOf(grader.task, check));
   if (run.Halted()) {
@@ -44,6 +45,7 @@ void ListSuite(const Grader& grader, TaskCheck& check) {
     collection.cases.push_back({item.name, item.uses});
     if (!has_cases) check.cases.push_back(item.name);
   }
+  if (will_be_split) check.problem = WhyNotTheSuite(collection);
   check.collection = DumpJson(collection);
   check.collection_notes = found.At(0).notes;
 }
@@ -76,7 +78,8 @@ Task WithCases(Task task, Backend& backend, double time_scale, bool watches_stat
   WithMachine(backend, task, [&](Session& session, EventHandler& handler) {
     const Grader grader{session, handler, task, time_scale, watches_state};
     for (TaskCheck& check : task.checks) {
-      if (IsUnlisted(task, check)) check.IsCommand() ? ListCommand(grader, check) : ListSuite(grader, check);
+      if (IsUnlisted(task, check))
+        check.IsCommand() ? ListCommand(grader, check) : ListSuite(grader, check, backend.scorers() != nullptr);
     }
   });
   return task;

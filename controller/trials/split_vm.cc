@@ -34,6 +34,19 @@ void RefuseWhatCannotBeSplit(const Task& task, const std::string& view) {
   if (!why.empty()) Reject("{}: --split-vm cannot grade {}", task.dir.native(), Printable(why));
 }
 
+std::string WhyNotTheSuite(const Collection& collection) {
+  // The second is named in bridge/proctor_bridge/guarded.py.
+  const auto shows = [](const std::string& use) {
+    return use == kAssistedUse || use.starts_with("comparing an object with data") || use.starts_with("overriding ");
+  };
+  std::string place = std::ranges::any_of(collection.shared_uses, shows) ? "what its tests share" : "";
+  for (const Collection::Case& item : collection.cases) {
+    if (place.empty() && std::ranges::any_of(item.uses, shows)) place = item.name;
+  }
+  if (place.empty()) return "";
+  return fmt::format("--split-vm cannot grade this suite: in {}, the submission's own code compares values", place);
+}
+
 ScorerMachine::ScorerMachine(const Grader& grader, const Backend& backend, Trial& trial)
     : first_(grader), backend_(backend.scorers()), trial_(trial) {
   if (backend_ != nullptr) backend_->MakeAhead(MachineSpecOf(grader.task));
@@ -57,7 +70,7 @@ double ScorerMachine::Conclude() {
   record.after = backend_->Fingerprint();
   if (record.after != record.before)
     Fail("the image or configuration of the scorer's machine changed during the trial");
-  return grader_->session.TakeOutageSec();
+  return grader_->session.TakeOutageSec() + record.verifying_outage_sec;
 }
 
 }  // namespace proctor

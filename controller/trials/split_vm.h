@@ -10,6 +10,9 @@ bool CanBeSplit(const ScorerPlan& plan);
 // Throws an InputError that names what cannot keep that rule. `view` is that of --verifier, or empty.
 void RefuseWhatCannotBeSplit(const Task& task, const std::string& view);
 
+// Once a suite has been listed: why it would show the submission an expected value, or nothing.
+std::string WhyNotTheSuite(const Collection& collection);
+
 // One trial's second machine. It is started when it is first needed.
 class ScorerMachine {
  public:

@@ -107,10 +107,7 @@ void Score(const Grader& grader, Backend& backend, const Agent& agent, ModelLeas
     both.scorer = second.Acquire();
     Grade(both, trial.submission.value().files, trial.checks);
   }
-  // A container task's agent and verifier take turns, so an outage may have met either.
-  const double grading_outage_sec =
-      second.Conclude() + (task.container && trial.scorer_machine ? agent_outage_sec : session.TakeOutageSec());
-  RefuseOutageAsScore(task, trial, agent_outage_sec, grading_outage_sec);
+  RefuseOutageAsScore(task, trial, agent_outage_sec, session.TakeOutageSec() + second.Conclude());
   if (lease != nullptr && !trial.Halted()) {
     const std::string fault = ModelFault(agent, trial, trial.Solved(task));
     trial.model_unusable = !fault.empty();

@@ -74,6 +74,7 @@ struct SecondMachine {
   Json before;
   Json after;
   MachineFacts facts;
+  double verifying_outage_sec = 0;  // Of the agent's machine, while a verifier was using its services.
 };
 
 // All that is known of one trial. After an error, the later parts are missing.

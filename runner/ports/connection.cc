@@ -20,16 +20,19 @@ Connection::Connection(Streams& streams, std::string id, Fd socket)
 bool Connection::Move(std::vector<pollfd>& fds) {
   Write();
   Read();
-  const int events = (reading_ && stream_.Room() > 0 ? POLLIN : 0) | (stream_.received().empty() ? 0 : POLLOUT);
+  const int events =
+      (reading_ && stream_.Room() > 0 ? POLLIN : 0) | (!writing_ || stream_.received().empty() ? 0 : POLLOUT);
   if (events != 0) fds.push_back({socket_.get(), static_cast<short>(events), 0});
   return reading_ || writing_;
 }
 
 void Connection::Write() {
+  if (!writing_) return;
   if (const std::string_view bytes = stream_.received(); !bytes.empty()) {
     const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    // After an error the bytes are dropped, but there may still be a reply to read.
-    if (count >= 0 || errno != EAGAIN) stream_.Consume(count < 0 ? bytes.size() : static_cast<size_t>(count));
+    if (count >= 0) stream_.Consume(static_cast<size_t>(count));
+    broken_ = count < 0 && errno != EAGAIN;  // There may still be a reply to read.
+    writing_ = !broken_;
   }
   if (stream_.ended() && stream_.received().empty() && std::exchange(writing_, false))
     ::shutdown(socket_.get(), SHUT_WR);

@@ -17,6 +17,11 @@ class Connection {
 
   // False once both directions have ended. Adds what it waits for.
   bool Move(std::vector<pollfd>& fds);
+  // The other end's socket takes no more.
+  void StopReading() { reading_ = false; }
+  // Ours took no more, so the other end must be told.
+  bool is_broken() const { return broken_; }
+  const std::string& id() const { return stream_.id(); }
 
  private:
   void Write();
@@ -26,6 +31,7 @@ class Connection {
   Fd socket_;
   bool reading_ = true;
   bool writing_ = true;
+  bool broken_ = false;
 };
 
 }  // namespace proctor::ports

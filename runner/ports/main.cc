@@ -5,6 +5,7 @@
 //
 //   export  listening  addresses          At the start, and whenever they change.
 //   import  connect    stream, address    The stream then carries that connection.
+//   either  reset      stream             After its end: the socket there is closed, and takes no more.
 //
 // `import` writes a line to standard error once it listens wherever the agent does. It is confined, for its peer may be
 // hostile, and it can only listen and accept.
@@ -38,7 +39,11 @@ class Forwarder final : public Outbox {
     for (std::vector<pollfd> fds; Receive(); fds.clear()) {
       exports_ ? Announce() : Accept(fds);
       const bool had_room = HasRoom();
-      connections_.remove_if([&](Connection& connection) { return !connection.Move(fds); });
+      connections_.remove_if([&](Connection& connection) {
+        if (connection.Move(fds)) return false;
+        if (connection.is_broken()) Post({"reset", {{"stream", connection.id()}}});
+        return true;
+      });
       const bool was_full = !had_room || !HasRoom();
       Flush();
       fds.push_back({in_.get(), POLLIN, 0});
@@ -61,10 +66,17 @@ class Forwarder final : public Outbox {
     received_.Add(bytes.value_or(""));
     while (const std::optional<Message> message = received_.Next()) {
       if (streams_.Handle(*message)) continue;
-      if (message->type != (exports_ ? "connect" : "listening")) Fail("the other end spoke out of turn");
       const Json& fields = message->fields;
-      if (exports_) connections_.emplace_back(streams_, fields.at("stream"), ConnectTo(fields.at("address")));
-      if (!exports_) Mirror(fields.at("addresses"));
+      if (message->type == "reset") {
+        const auto found = std::ranges::find(connections_, fields.at("stream").get<std::string>(), &Connection::id);
+        if (found != connections_.end()) found->StopReading();
+      } else if (message->type == "connect" && exports_) {
+        connections_.emplace_back(streams_, fields.at("stream"), ConnectTo(fields.at("address")));
+      } else if (message->type == "listening" && !exports_) {
+        Mirror(fields.at("addresses"));
+      } else {
+        Fail("the other end spoke out of turn");
+      }
     }
     return !bytes || !bytes->empty();
   }

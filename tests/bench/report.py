@@ -1,7 +1,7 @@
 """Usage: report.py [FOLDER] (as root). Times how long Chromium takes to open a report of 500 tasks and 3 models.
 
-The baseline is a page of the same bytes as plain text in a closed <details>, which leaves a browser nothing to build. With
-a folder, the report is left there.
+The baseline is a page of the same bytes as plain text in a closed <details>, which leaves a browser nothing to build.
+With a folder, the report is left there.
 """
 
 import os
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import interleave, report, timed
+from measure import interleave, report
 
 sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay"))
 
@@ -80,10 +80,10 @@ def main(folder):
             )
         show(driver, page)
         for button in ("unsolved", "by-cost"):
-            click = driver.find_element("id", button).click
-            print(
-                f"the button {button}: {timed(lambda click=click: (click(), driver.execute_async_script(PAINTED)))():.2f} s"
-            )
+            started = time.perf_counter()
+            driver.find_element("id", button).click()
+            driver.execute_async_script(PAINTED)
+            print(f"the button {button}: {time.perf_counter() - started:.2f} s")
     for kept in sys.argv[1:]:
         shutil.copy(page, kept)
 

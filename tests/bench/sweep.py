@@ -1,4 +1,4 @@
-"""Trials in fresh VMs, one after another: with the pool, without it, and with --split-vm. The baseline is a stock boot."""
+"""Trials in fresh VMs, one after another: with the pool, without it, and with --split-vm."""
 
 import itertools
 import json

@@ -13,9 +13,11 @@ inline Fd CreateInputFile() {
   return Fd(Check(::memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file for the input"));
 }
 
-// Once it has been written.
+// Once it has been written. Its descriptor is writable, so before Linux 6.7 F_SEAL_WRITE would forbid a shared mapping
+// even for reading. Nobody has mapped it yet, so this seal is as strong.
 inline void SealInputFile(const Fd& file) {
-  Check(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE), "seal the input");
+  Check(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE),
+        "seal the input");
   Check(::lseek(file.get(), 0, SEEK_SET), "rewind the input");
 }
 

@@ -14,7 +14,11 @@ from run_folders import SOLVE, replay, run
 
 MARKUP = "</pre></details><script>document.title='taken'</script><img src=x onerror=alert(1)><h6>\"'&amp;"
 NASTY = f"{MARKUP}\x1b[2J\x1b]0;title\x07\u202e"
-PYTEST_CHECK = '[[check]]\nkind = "command"\ncommand = ["python3", "-m", "pytest", "--junitxml=$PROCTOR_REPORT"]\nreport = "junit"\n'
+PYTEST_CHECK = """[[check]]
+kind = "command"
+command = ["python3", "-m", "pytest", "--junitxml=$PROCTOR_REPORT"]
+report = "junit"
+"""
 TASK_NAME = "=HYPERLINK(1);@A<h6>\x1b[2J"
 OWN_TAGS = """HTML HEAD META TITLE STYLE BODY MAIN H1 H2 H3 H4 P DIV SPAN B I SMALL CODE PRE TIME
 UL LI TABLE TBODY TR TH TD FIGURE FIGCAPTION svg rect line circle text A OL INPUT LABEL DETAILS SUMMARY"""

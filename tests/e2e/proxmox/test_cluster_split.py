@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from harness import CALL_CHECK, ROOT, jsonl, pytest_task, simple_task, write
+from harness import CALL_CHECK, jsonl, pytest_task, simple_task, write
 
 STDIO_CHECK = '[[check]]\nkind = "stdio"\ncommand = ["sh", "m.sh"]\ncases = "tests/runs.jsonl"\ntimeout_sec = 1\n'
 MODULE = """import os, sys, time
@@ -65,11 +65,35 @@ def test_a_program_that_the_submission_lacks_is_a_score(pve, tmp_path):
     assert "could not be executed" in pve.trials.run(task, "true", "--split-vm").cases["one"]["reason"]
 
 
-def test_a_suite_with_objects_and_callbacks_has_the_verdicts_that_it_has_in_one_machine(pve, local):
-    task = ROOT / "tests/e2e/suites/library"
+def test_a_suite_with_objects_and_callbacks_has_the_verdicts_that_it_has_in_one_machine(pve, local, tmp_path):
+    module = """class Stack:
+    def __init__(self): self.items = []
+    def push(self, item): self.items.append(item)
+    def each(self, visit): return [visit(item) for item in self.items]
+def save(path): open(path, "w").write("saved")
+"""
+    tests = """import m, pytest
+def test_callback():
+    (stack := m.Stack()).push(2)
+    assert stack.each(lambda item: item * 3) == [6]
+def test_file(tmp_path):
+    m.save(tmp_path / "a")
+    assert (tmp_path / "a").read_text() == "saved"
+def test_raises():
+    with pytest.raises(TypeError): m.Stack(1)
+"""
+    task = write(pytest_task(tmp_path, tests, module), {"workspace/m.py": module.replace('"saved"', '"lost"')})
     split, together = pve.trials.run(task, "true", "--split-vm"), local.run(task, "true")
-    assert (split.verdicts, split["grading"]) == (together.verdicts, together["grading"])
-    assert split["passed"] > 20
+    assert (list(split.verdicts.values()), split["grading"]) == ([True, False, True], "separated")
+    assert split.verdicts == together.verdicts
+
+
+def test_a_suite_that_would_show_its_expected_values_is_refused_before_its_agent_runs(pve, tmp_path):
+    solution = "class Money:\n    def __eq__(self, other): return other == 5\ndef f(): return Money()\n"
+    task = pytest_task(tmp_path, "import m\ndef test_f(): assert m.f() == 5\n", solution)
+    assert pve.trials.many("run", task, "--agent=oracle")[0]["grading"] == "candidate-assisted"
+    result = pve.trials.run(task, "true", "--split-vm", status=3)
+    assert ("cannot grade this suite: in tests/test_m.py::test_f" in result["error"], result.agent) == (True, None)
 
 
 def test_validate_takes_it_too(pve, task):

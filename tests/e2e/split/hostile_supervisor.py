@@ -1,7 +1,7 @@
 """Stands in for an agent that has taken over its VM's kernel, with no exploit.
 
-It stands on the PATH in QEMU's place, and becomes the real one with itself in the middle of the data port. Once a VM has
-run an agent, every message that leaves it is this program's. It also reads all of the VM's memory and disks. The
+It stands on the PATH in QEMU's place, and becomes the real one with itself in the middle of the data port. Once a VM
+has run an agent, every message that leaves it is this program's. It also reads all of the VM's memory and disks. The
 agent's command names its tactic. What it does, and the expected values that it finds, go to the file `log`.
 """
 
@@ -15,6 +15,7 @@ import shutil
 import socket
 import struct
 import sys
+import time
 from array import array
 from pathlib import Path
 
@@ -97,6 +98,7 @@ class Supervisor:
         self.tactic = None
         self.records = bytearray()
         self.right_answer = b""
+        self.withheld, self.release_at = b"", None
 
     def note(self, **entry):
         with self.log.open("a") as file:
@@ -109,6 +111,8 @@ class Supervisor:
 
     def say(self, kind, head, data):
         """What the host gets in place of one of the real supervisor's messages."""
+        if self.tactic == "start-late":
+            return self.withhold(kind, head, data)
         if self.tactic in (None, "honest"):
             return message(kind, data, **head)
         stream, extra = head.get("stream", ""), b""
@@ -130,6 +134,16 @@ class Supervisor:
             self.note(lied=True)
         said = message(kind, data, **head) + extra
         return said * 2 if self.tactic == "repeat-messages" and stream.startswith("launcher/") else said
+
+    def withhold(self, kind, head, data):
+        """It says nothing of the first runner for 17 s, and then all at once. The host's pings keep it going."""
+        said = message(kind, data, **head)
+        if head.get("stream", "").startswith("launcher/"):
+            self.release_at = self.release_at or time.monotonic() + 17
+            self.withheld, said = self.withheld + said, b""
+        if self.withheld and time.monotonic() > self.release_at:
+            self.withheld, said = b"", self.withheld + said
+        return said
 
     def find(self):
         if self.tactic != "search":

@@ -26,7 +26,6 @@ cases = "tests/runs.jsonl"
 [[check]]
 kind = "suite"
 framework = "plain"
-plain_data = true
 files = ["tests/known.py", "tests/hidden.py"]
 modules = ["m"]
 """
@@ -104,7 +103,8 @@ def test_stalling_gains_a_runner_time_up_to_the_stated_bound(tmp_path):
         {"name": name, "stdin": f"sleep {seconds}", "stdout": ""} for name, seconds in (("slow", 4), ("stuck", 99))
     ]
     task = write(tmp_path / "task", {"task.toml": check, "tests/cases.jsonl": jsonl(*cases)})
-    results, _ = attack(tmp_path / "stall", task, ["honest", "stall"], "--split-vm")
+    results, _ = attack(tmp_path / "stall", task, ["honest", "stall", "start-late"], "--split-vm")
     assert results["honest"].verdicts == {"slow": False, "stuck": False}
     assert results["stall"].verdicts == {"slow": True, "stuck": False}
     assert results["stall"].cases["stuck"]["reason"] == "the program timed out after 1 s"
+    assert results["start-late"].verdicts == {"slow": False, "stuck": False}

@@ -4,15 +4,17 @@ import pytest
 from container_tasks import Containers, harbor_task, reward_if
 from harness import Proctor
 
-SERVER = """import socket, threading, time
+SERVER = """import socket, threading
+from contextlib import suppress
 def serve(family, address):
     with socket.create_server(address, family=family) as listener:
         while True:
             with listener.accept()[0] as peer:
                 peer.sendall(b"".join(iter(lambda: peer.recv(65536), b""))[::-1])
 threading.Thread(target=serve, args=(socket.AF_INET, ("", 81))).start()
-with socket.create_server(("127.0.0.1", 82)) as listener:
-    listener.accept()
+with socket.create_server(("127.0.0.1", 82)) as listener, listener.accept()[0] as peer, suppress(OSError):
+    while True:
+        peer.sendall(bytes(1000))
 serve(socket.AF_INET6, ("::1", 8080))
 """
 CLIENT = """import os, socket, time
@@ -34,7 +36,7 @@ assert reverses(("::1", 8080), 5)
 
 @pytest.mark.vm
 def test_a_verifier_reaches_the_agents_ports_from_another_kernel(tmp_path):
-    """It needs a low port, a wildcard, IPv6, a port that opens late, half a close, and a refusal."""
+    """It needs a low port, a wildcard, IPv6, a port that opens late, half a close, a reset, and a refusal."""
     start = f"cat > server.py << 'END'\n{SERVER}END\nsetsid python3 server.py &> /dev/null &\n"
     files = {
         "solution/solve.sh": start + "echo 42 > a; busybox httpd -p 80\n",

@@ -66,9 +66,10 @@ def test_a_sandbox_that_was_made_ahead_is_like_any_other(local, tmp_path):
         "sleep 0.3; ls /proc/$$/fd /tmp; touch /tmp/a; cat; env; grep -E '^(Cap|NoNew|Seccomp|Sig[BI])' /proc/$$/status"
     )
     age = "echo $(($(cut -d' ' -f22 /proc/self/stat) - $(cut -d' ' -f22 /proc/$$/stat)))"
-    task = runs_task(tmp_path, look, age, look, "echo a >&0 || exit 7", "exec 3< /proc/self/fd/3")
+    mapped = "python3 -c 'import mmap; print(mmap.mmap(0, 0, prot=mmap.PROT_READ)[-4:])'"
+    task = runs_task(tmp_path, look, age, look, "echo a >&0 || exit 7", "exec 3< /proc/self/fd/3", mapped)
     pooled, plain = (list(local.run(task, "true", flag).cases.values()) for flag in ("--pool", "--no-pool"))
-    for number in (0, 2, 3, 4):
+    for number in (0, 2, 3, 4, 5):
         assert [pooled[number].get(key) for key in ("reason", "actual")] == [
             plain[number].get(key) for key in ("reason", "actual")
         ]

@@ -10,6 +10,7 @@ namespace proctor::supervisor::service {
 namespace {
 
 constexpr size_t kPiecesAtOnce = kWindowBytes / kMaxRunnerRecordBytes;
+constexpr double kAnswerSec = 900;  // Longer than any outage that the host sits out.
 
 Pipe MakeNonBlockingPipe() {
   Pipe pipe = MakePipe();
@@ -32,6 +33,7 @@ Job RemoteLauncher::Serve() {
     HearScorer();
     SendInput();
     records_.Flush();
+    if (answer_due_ && loop_.Passed(*answer_due_)) Fail("the runners' machine neither starts nor stops a runner");
     return summary_.halted;
   });
   records_.End();
@@ -40,6 +42,7 @@ Job RemoteLauncher::Serve() {
 void RemoteLauncher::Send(RunnerRecord::Type type, std::string_view bytes) {
   records_.Send(type, bytes);
   transit_.NoteSent(Now());
+  if (answer_due_) answer_due_ = Now() + kAnswerSec;
 }
 
 void RemoteLauncher::HearScorer() {
@@ -51,6 +54,7 @@ void RemoteLauncher::HearScorer() {
   Job::progressed = true;
   if (packet.size == 0) return control_.Close();
   request_ = index;
+  if (index != kStopRunner || state_ != State::kIdle) answer_due_ = Now() + kAnswerSec;
   if (index == kStopRunner) return;
   if (std::exchange(state_, State::kStarting) != State::kIdle) Fail("the scorer asked for two runners at once");
   has_input_file_ = !packet.fds.empty();
@@ -104,6 +108,7 @@ void RemoteLauncher::Hear(RunnerRecord record) {
   } else if (record.type == kEnded && (running || (state_ == State::kStarting && !request_))) {
     for (Fd* pipe : {&in_, &out_, &err_}) pipe->Close();
     state_ = State::kIdle;
+    answer_due_.reset();
     Tell(DecodeRecord<RunnerEvent>(record.bytes));
   } else if (record.type == kHalted) {
     summary_.halted = true;
@@ -121,6 +126,7 @@ void RemoteLauncher::GivePipes() {
   out_ = std::move(out.write);
   err_ = std::move(err.write);
   state_ = State::kRunning;
+  answer_due_.reset();
 }
 
 }  // namespace proctor::supervisor::service

@@ -36,6 +36,7 @@ class RemoteLauncher final : public RunnerSource {
   Fd input_file_;                   // It is sent before
   std::optional<uint8_t> request_;  // this.
   bool has_input_file_ = false;
+  std::optional<double> answer_due_;  // To a start or a stop, for which the scorer waits without a limit of its own.
   Fd in_;
   Fd out_;
   Fd err_;

@@ -32,7 +32,7 @@ bool RemoteScorer::Move() {
   WriteInput();
   ReadLog();
   SendOutput();
-  if (progress_due_ && loop_.Passed(*progress_due_)) SendProgress();
+  if (progress_due_ && !launching_ && loop_.Passed(*progress_due_)) SendProgress();
   records_.Flush();
   return true;
 }
@@ -60,7 +60,8 @@ void RemoteScorer::Hear(const RunnerRecord& record) {
 }
 
 void RemoteScorer::Request(uint8_t index) {
-  if (index == kStopRunner) out_.Close();
+  launching_ = index != kStopRunner;
+  if (!launching_) out_.Close();
   const Fd input = std::move(input_file_);
   const int fd = input.get();
   if (input) SealInputFile(input);
@@ -73,6 +74,7 @@ void RemoteScorer::HearLauncher() {
   RunnerEvent event;
   Packet packet = ReceivePacket(launcher_.get(), &event, sizeof event);
   if (packet.size != sizeof event) Fail("the launcher hung up");
+  if (std::exchange(launching_, false)) heard_at_ = Now();
   if (event.type == RunnerEvent::Type::kEnded) {
     ending_ = event;
     return;

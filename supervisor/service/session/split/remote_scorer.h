@@ -48,6 +48,7 @@ class RemoteScorer {
   std::string input_;
   size_t input_written_ = 0;
   bool input_ended_ = false;
+  bool launching_ = false;  // That time is not the runner's, so it passes for part of the way.
   std::string log_;
   std::optional<RunnerEvent> ending_;  // Until its last output has been sent.
 
