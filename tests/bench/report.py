@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import interleave, report
 
-sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay"))
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay")]
 
 from browser import chromium, show
 from dialects import Said
