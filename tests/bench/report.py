@@ -13,7 +13,8 @@ from pathlib import Path
 
 from measure import interleave, report
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("e2e", "e2e/evidence", "e2e/relay"))
+sys.path.remove(str(Path(__file__).parent))  # It has a provider.py too.
 
 from browser import chromium, show
 from dialects import Said
