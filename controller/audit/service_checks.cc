@@ -14,11 +14,12 @@ namespace {
 constexpr std::array kPowerfulCapabilities = {"CAP_SYS_ADMIN",    "CAP_SYS_MODULE", "CAP_SYS_PTRACE", "CAP_SYS_RAWIO",
                                               "CAP_DAC_OVERRIDE", "CAP_SETUID",     "CAP_CHOWN",      "CAP_FOWNER"};
 
-// Those of kPowerfulCapabilities in a set. A first line that starts with '~' takes from all of them.
-std::vector<std::string> PowerfulIn(const UnitFile& file, const char* key) {
+// Those of kPowerfulCapabilities in a set. A first line that starts with '~' takes from all of them, unless the set
+// was `emptied`.
+std::vector<std::string> PowerfulIn(const UnitFile& file, const char* key, bool emptied = false) {
   std::vector<std::string> held;
   for (const std::string capability : kPowerfulCapabilities) {
-    std::optional<bool> has;
+    std::optional<bool> has = emptied ? std::optional(false) : std::nullopt;
     for (const UnitSetting& line : file.Lines(key)) {
       const bool removes = line.value.starts_with('~');
       if (!has || line.value == "~") has = removes;
@@ -28,17 +29,6 @@ std::vector<std::string> PowerfulIn(const UnitFile& file, const char* key) {
     if (has.value_or(false)) held.push_back(capability);
   }
   return held;
-}
-
-// For a user who is not root, each setting that needs a system-call filter implies it.
-bool HasNoNewPrivileges(const UnitFile& file) {
-  const std::array switches = {
-      "NoNewPrivileges",    "DynamicUser",      "LockPersonality",   "MemoryDenyWriteExecute", "PrivateDevices",
-      "ProtectClock",       "ProtectHostname",  "ProtectKernelLogs", "ProtectKernelModules",   "ProtectKernelTunables",
-      "RestrictNamespaces", "RestrictRealtime", "RestrictSUIDSGID"};
-  const std::array lists = {"SystemCallFilter", "SystemCallArchitectures", "RestrictAddressFamilies"};
-  return std::ranges::any_of(switches, [&](const char* key) { return file.IsOn(key); }) ||
-         std::ranges::any_of(lists, [&](const char* key) { return !file.Lines(key).empty(); });
 }
 
 bool IsNamedLikeASecret(const std::string& name) {
@@ -52,19 +42,23 @@ class ServiceChecks {
 
   void CheckRoot() {
     const UnitSetting bounds = file_.Last("CapabilityBoundingSet");
-    const std::vector<std::string> held = PowerfulIn(file_, "CapabilityBoundingSet");
+    const std::vector<std::string> held =
+        PowerfulIn(file_, "CapabilityBoundingSet", file_.WasReset("CapabilityBoundingSet"));
     if ((bounds.place.empty() || !held.empty()) && !file_.IsOn("PrivateUsers")) {
       Add("runs-as-root", bounds.place,
           "it runs as root, with " + (bounds.place.empty() ? "every capability" : Join(held, ", ")),
           "set User= or DynamicUser=yes, or keep only what it needs in CapabilityBoundingSet=");
     }
     const UnitView view(unit_);
-    std::vector<std::string> paths = {"/etc", "/usr"};
-    std::erase_if(paths, [&](const std::string& path) { return !view.Writes(path + "/any"); });
+    std::vector<std::string> paths;
+    // Not a folder of its own settings alone.
+    if (view.Writes("/etc/passwd") || view.Writes("/etc/systemd") || view.Writes("/etc/cron.d"))
+      paths.emplace_back("/etc");
+    if (view.Writes("/usr")) paths.emplace_back("/usr");
     if (paths.empty()) return;
     Add("writable-system", file_.Last("ProtectSystem").place,
-        fmt::format("as root it can rewrite {}, and so stay after a restart", Join(paths, " and ")),
-        "set ProtectSystem=strict, and name what it writes in ReadWritePaths=");
+        fmt::format("as root it can change what runs from {}, and so stay after a restart", Join(paths, " and ")),
+        "set ProtectSystem=strict, and list only its own files in ReadWritePaths=");
   }
 
   void CheckUser() {
@@ -73,7 +67,8 @@ class ServiceChecks {
           fmt::format("its user is not root, but it is given {}", Join(held, ", ")),
           "remove those from AmbientCapabilities=");
     }
-    if (!HasNoNewPrivileges(file_)) {
+    // Before systemd 255, a system-call filter implied it too.
+    if (!file_.IsOn("NoNewPrivileges") && !file_.IsOn("DynamicUser")) {
       Add("setuid-programs", file_.Last("NoNewPrivileges").place,
           "it can run set-user-id programs, such as su and sudo", "set NoNewPrivileges=yes");
     }
@@ -100,9 +95,10 @@ class ServiceChecks {
       for (const auto& [address, place] : socket.Lines(key)) {
         const bool is_port = address.find_first_not_of("0123456789") == std::string::npos;
         if (is_port || address.starts_with("0.0.0.0:") || address.starts_with("[::]:")) {
-          if (socket.Last("BindToDevice").value != "lo" && socket.Lines("IPAddressDeny").empty())
+          if (socket.Last("BindToDevice").value != "lo" &&
+              std::ranges::count(socket.Words("IPAddressDeny"), "any", &UnitSetting::value) == 0)
             Add("public-socket", place, fmt::format("any network can start it, through {}", address),
-                "listen on one address, or set IPAddressDeny= and IPAddressAllow=");
+                "listen on one address, or set IPAddressDeny=any and IPAddressAllow=");
         } else if (RunsAsRoot(unit_) &&
                    (address.starts_with('@') || (address.find('/') != std::string::npos && is_open))) {
           Add("open-socket", place,

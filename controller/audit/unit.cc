@@ -9,6 +9,7 @@
 #include "common/host/scratch_folder.h"
 #include "common/text/text.h"
 #include "controller/audit/unit_commands.h"
+#include "controller/audit/unit_view.h"
 
 namespace proctor {
 namespace {
@@ -118,11 +119,16 @@ void ScoreExemptCommands(Unit& unit) {
 fs::path ReadWithDropIns(const std::string& file_or_name, UnitFile& file) {
   static const std::vector<std::string> system_path = Analyze({"unit-paths"}).second;
   fs::path found = FindUnit(file_or_name, system_path);
-  if (std::error_code absent; fs::canonical(found, absent) == "/dev/null") Reject("{}: it is masked", found.native());
+  std::error_code absent;
+  const fs::path real = fs::canonical(found, absent);
+  if (real == "/dev/null") throw MaskedUnit(found.native() + ": it is masked");
   file.Parse(ReadConfigFile(found), found);
   std::vector<std::string> search_path = system_path;
   search_path.insert(search_path.begin(), found.parent_path());
-  for (const auto& [name, path] : FindDropIns(fs::path(file_or_name).filename(), search_path)) {
+  std::map<std::string, fs::path> drop_ins = FindDropIns(fs::path(file_or_name).filename(), search_path);
+  // An alias has those of the unit that it links to as well.
+  if (real.extension() == found.extension()) drop_ins.merge(FindDropIns(real.filename(), search_path));
+  for (const auto& [name, path] : drop_ins) {
     if (fs::is_regular_file(path)) file.Parse(ReadConfigFile(path), path);  // A link to /dev/null masks one.
   }
   return found;
@@ -139,7 +145,7 @@ Trigger LoadTrigger(const std::string& file_or_name) {
   const std::string type = name.extension();
   Trigger trigger{{}, UnitFile(type == ".socket" ? "[Socket]" : type == ".timer" ? "[Timer]" : "[Path]"), ""};
   trigger.path = ReadWithDropIns(file_or_name, trigger.file);
-  trigger.service = trigger.file.Last(type == ".socket" ? "Service" : "Unit").value;
+  trigger.service = ExpandSpecifiers({name, {}}, trigger.file.Last(type == ".socket" ? "Service" : "Unit").value);
   if (trigger.service.empty())
     trigger.service = name.stem().native() + (trigger.file.IsOn("Accept") ? "@.service" : ".service");
   if (!trigger.service.ends_with(".service") || trigger.service.find('/') != std::string::npos)

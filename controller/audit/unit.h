@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/error.h"
 #include "controller/audit/unit_file.h"
 
 namespace proctor {
@@ -12,6 +13,11 @@ struct Unit {
   int exposure = 0;                        // From 0 to 100, of its least confined command.
   int systemd_exposure = 0;                // Of its settings, whichever commands they hold for.
   std::vector<std::string> warnings = {};  // systemd's.
+};
+
+class MaskedUnit : public InputError {
+ public:
+  using InputError::InputError;
 };
 
 // A file, or the name of an installed unit.

@@ -24,6 +24,7 @@ class Findings {
 // A number where this machine knows the name, so that both spellings of one user compare equal.
 std::string UserOf(const Unit& unit) {
   std::string user = ExpandSpecifiers(unit, unit.file.Last("User").value);
+  if (user.empty()) user = unit.file.Last("User").value;  // A template's instance, which may be anyone.
   if (user.empty()) user = unit.file.IsOn("DynamicUser") ? ExpandSpecifiers(unit, "%p") : "0";
   const passwd* entry = ::getpwnam(user.c_str());
   return entry != nullptr ? std::to_string(entry->pw_uid) : user;

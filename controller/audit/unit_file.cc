@@ -100,6 +100,10 @@ std::vector<UnitSetting> UnitFile::Words(const std::string& key) const {
   return words;
 }
 
+bool UnitFile::WasReset(const std::string& key) const {
+  return settings_.contains(key) && Lines(key).size() != settings_.at(key).size();
+}
+
 std::string UnitFile::Text(const std::function<bool(const std::string&)>& wanted) const {
   std::string text = section_ + "\n";
   for (const auto& [key, settings] : settings_) {

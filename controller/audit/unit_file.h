@@ -31,6 +31,7 @@ class UnitFile {
   // Of a setting that accumulates: its lines since the last empty one, and their words, without quotes.
   std::vector<UnitSetting> Lines(const std::string& key) const;
   std::vector<UnitSetting> Words(const std::string& key) const;
+  bool WasReset(const std::string& key) const;
 
   // As one file, with only the keys that are wanted.
   std::string Text(const std::function<bool(const std::string& key)>& wanted) const;

@@ -44,6 +44,8 @@ int AuditEach(const Options& options) {
   for (const std::string& subject : options.audit.subjects) {
     try {
       units.push_back(AuditOne(subject));
+    } catch (const MaskedUnit& masked) {
+      fmt::print(stderr, "proctor: {}, so it never runs\n", Printable(masked.what()));
     } catch (const InputError& error) {
       fmt::print(stderr, "proctor: {}\n", Printable(error.what()));
       errors.push_back({{"unit", Printable(subject)}, {"error", Printable(error.what())}});

@@ -45,7 +45,8 @@ void AddEvents(const Json& traces, bool hide_expected, std::vector<Moment>& mome
 
 }  // namespace
 
-std::vector<Moment> ModelMoments(const Json& usage, const Json& model_calls, const Json& actions) {
+std::vector<Moment> ModelMoments(const Json& usage, const Json& model_calls, const Json& actions,
+                                 size_t earlier_calls) {
   std::vector<Moment> moments;
   std::map<Json, std::string> bills;
   for (const Json& record : usage.value("records", Json::array())) {
@@ -67,16 +68,16 @@ std::vector<Moment> ModelMoments(const Json& usage, const Json& model_calls, con
       }
     };
     const int64_t time = TimeOf(call);
+    const std::string number = std::to_string(++earlier_calls);
     add("tool_result", [&](const Json& result) {
       return Moment{time, "result", "Result, as the agent reported it", TextOf(result, "content")};
     });
     const Json reply = call.value("reply", Json::object());
     if (reply.contains("reasoning"))
-      moments.push_back({time, "model", "Reasoning in call " + TextOf(call, "call"), TextOf(reply, "reasoning")});
-    moments.push_back(
-        {time, "model",
-         fmt::format("Model call {}{}{}", TextOf(call, "call"), WhoAnswered(call), bills[call.at("call")]),
-         call.contains("error") ? TextOf(call, "error") : TextOf(reply, "text")});
+      moments.push_back({time, "model", "Reasoning in call " + number, TextOf(reply, "reasoning")});
+    moments.push_back({time, "model",
+                       fmt::format("Model call {}{}{}", number, WhoAnswered(call), bills[call.at("call")]),
+                       call.contains("error") ? TextOf(call, "error") : TextOf(reply, "text")});
     add("tool_call", [&](const Json& command) {
       return Moment{time, "command", "Tool call: " + TextOf(command, "name"), CallText(command)};
     });

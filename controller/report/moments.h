@@ -12,8 +12,10 @@ struct Moment {
   std::string text = {};
 };
 
-// From the members of the evidence that have these names.
-std::vector<Moment> ModelMoments(const Json& usage, const Json& model_calls, const Json& actions);
+// From the members of the evidence that have these names. Its calls are numbered on from `earlier_calls`, since the
+// relay numbers those of all trials together.
+std::vector<Moment> ModelMoments(const Json& usage, const Json& model_calls, const Json& actions,
+                                 size_t earlier_calls = 0);
 // The first is the agent's launch, if it had one.
 std::vector<Moment> Moments(const StoredTrial& trial, const Json& traces, bool hide_expected);
 // How the agent ended, and what it printed.

@@ -98,8 +98,9 @@ std::string ControlsHtml(const SideBySide& sides, std::map<std::string, size_t> 
             ButtonHtml(title, {"any-" + LowerCase(title), "All"}, /*checked=*/true);
     for (const Choice& choice : choices) {
       html += ButtonHtml(title, choice, /*checked=*/false, std::to_string(counts[choice.name]));
-      rules +=
-          fmt::format(".controls:has(#{0}:checked) + .trials > .trial:not(.{0}) {{ display: none; }}\n", choice.name);
+      rules += fmt::format(
+          ".controls:has(#{0}:checked) + .trials > .trial:not(.{0}, :has(> :target)) {{ display: none; }}\n",
+          choice.name);
     }
     html += "</span></div>\n";
   }

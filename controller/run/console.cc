@@ -24,6 +24,12 @@ Console::Console(const Task& task, const Trial& trial, std::filesystem::path run
       bar_(bar),
       follower_(follower) {}
 
+void Console::Say(const std::string& line) {
+  Screen screen(STDERR_FILENO, {.color = "never", .full = true}, margin_);
+  screen.Line(line);
+  bar_.Print(screen.Take());
+}
+
 void Console::Hear(const Json& event) {
   if (event.at("response") != "recorded" || ++shown_ <= kShownEvents) {
     Say(event["response"].get<std::string>() + ": " + DescribeEvent(event));
@@ -50,7 +56,9 @@ void Console::Ask(const Json& event, double seconds) {
   Json question = trial_;
   question.update({{"event", event}, {"ends_at_unix", static_cast<double>(std::time(nullptr)) + seconds}});
   const std::string words = Printable(ShellWord(run_) + " " + hold_.emplace(run_, std::move(question)).id());
-  Say(fmt::format("it ends in {0:g} s. To decide: proctor hold resume {1}, or proctor hold end {1}", seconds, words));
+  // On one line, for its commands are to be copied.
+  bar_.Print(fmt::format("{0}it ends in {1:g} s. To decide: proctor hold resume {2}, or proctor hold end {2}\n",
+                         margin_, seconds, words));
 }
 
 std::optional<Operator::Answer> Console::Poll(bool last) {

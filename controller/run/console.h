@@ -21,7 +21,7 @@ class Console final : public Operator {
   std::optional<Answer> Poll(bool last) override;
 
  private:
-  void Say(const std::string& line) { bar_.Print(margin_ + line + "\n"); }
+  void Say(const std::string& line);
 
   Json trial_;
   std::filesystem::path run_;

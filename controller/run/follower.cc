@@ -46,8 +46,10 @@ void Follower::Show(const ModelUse& use, Json records) {
     if (!may_repeat || results_.insert(Sha256Hex(DumpJson({action["id"], action.at("content")}))).second)
       actions.push_back(action);
   }
-  for (const Moment& moment : ModelMoments(UsageRecord(part), ModelCalls(part), actions))
+  const Json calls = ModelCalls(part);
+  for (const Moment& moment : ModelMoments(UsageRecord(part), calls, actions, calls_))
     ShowMoment(screen_, moment, start_unix_ms_);
+  calls_ += calls.size();
 }
 
 void Follower::Finish(const Trial& trial, const std::filesystem::path& dir) {

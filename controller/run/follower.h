@@ -22,6 +22,7 @@ class Follower {
 
   Screen screen_;
   int64_t start_unix_ms_ = 0;
+  size_t calls_ = 0;
   size_t shown_ = 0;               // Records.
   std::set<std::string> results_;  // The hashes of those shown, for an agent may send one again.
   double next_look_ = 0;

@@ -1,7 +1,10 @@
 #include "controller/run/progress.h"
 
+#include <unistd.h>
+
 #include "common/model/api.h"
 #include "common/text/text.h"
+#include "controller/show/screen.h"
 
 namespace proctor {
 namespace {
@@ -139,14 +142,15 @@ std::string DescribeTrial(const Task& task, const Trial& trial, const std::strin
                            : !use->complete
                                ? "; at most " + Dollars(use->used.micro_usd)
                                : fmt::format("; calls {}, cost {}", use->used.calls, Dollars(use->used.micro_usd));
-  std::string text = fmt::format("{}{} in {:.1f} s{}\n", margin, Tally(task, trial), trial.seconds, bill);
+  const std::string text = fmt::format("{}{} in {:.1f} s{}\n", margin, Tally(task, trial), trial.seconds, bill);
   std::vector<std::string> warnings = trial.warnings;
   if (use) warnings.insert(warnings.end(), use->warnings.begin(), use->warnings.end());
-  for (const std::string& warning : warnings) text += fmt::format("{}warning: {}\n", margin, Printable(warning, 1200));
+  Screen screen(STDERR_FILENO, {.color = "never", .full = true}, margin);
+  for (const std::string& warning : warnings) screen.Line("warning: " + Printable(warning, 1200));
   if (trial.mode != "nop" || trial.error) {  // In `validate`, it is meant to fail.
-    for (const std::string& note : Notes(task, trial)) text += margin + Printable(note, 1200) + "\n";
+    for (const std::string& note : Notes(task, trial)) screen.Line(Printable(note, 1200));
   }
-  return text;
+  return text + screen.Take();
 }
 
 }  // namespace proctor

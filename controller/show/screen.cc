@@ -17,6 +17,7 @@ constexpr size_t kLastLines = 10;
 constexpr size_t kDiffLines = 300;
 constexpr size_t kLineBytes = 1000;
 constexpr size_t kFewestColumns = 20;
+constexpr size_t kUsualColumns = 80;
 constexpr std::string_view kBar = "  | ";
 
 std::string_view Variable(const char* name) {
@@ -56,7 +57,8 @@ Screen::Screen(int fd, const ScreenOptions& options, std::string margin)
     : color_(options.color == "always" || (options.color == "auto" && ::isatty(fd) != 0 && Variable("TERM") != "dumb" &&
                                            Variable("NO_COLOR").empty())),
       full_(options.full),
-      columns_(TerminalColumns(fd)),
+      // What goes into a pipe may yet reach a terminal.
+      columns_(TerminalColumns(fd) != 0 || options.full ? TerminalColumns(fd) : kUsualColumns),
       margin_(std::move(margin)) {}
 
 void Screen::Heading(std::string_view text) {
@@ -64,7 +66,7 @@ void Screen::Heading(std::string_view text) {
   Line(text, Style::kBold);
 }
 
-void Screen::Line(std::string_view text, Style style) { Wrap(text, style, "", "    "); }
+void Screen::Line(std::string_view text, Style style) { Wrap(text, style, ""); }
 
 void Screen::Quote(std::string_view text, Style style) { QuoteLines(text, style, /*is_diff=*/false); }
 
@@ -84,15 +86,15 @@ void Screen::QuoteLines(std::string_view text, Style style, bool is_diff) {
     }
     const std::string_view line =
         std::string_view(lines[i]).substr(0, lines[i].size() - (lines[i].ends_with('\r') ? 1 : 0));
-    Wrap(Join(Split(line, '\t'), "    "), is_diff ? DiffStyle(line) : style, kBar, kBar);
+    Wrap(Join(Split(line, '\t'), "    "), is_diff ? DiffStyle(line) : style, kBar);
   }
 }
 
-void Screen::Wrap(std::string_view line, Style style, std::string_view first_prefix, std::string_view prefix) {
+void Screen::Wrap(std::string_view line, Style style, std::string_view first_prefix) {
   const std::string safe = Printable(line, full_ ? SIZE_MAX : kLineBytes);
   std::string_view rest = safe;
   for (bool first = true; first || !rest.empty(); first = false) {
-    const std::string_view start = first ? first_prefix : prefix;
+    const std::string_view start = first ? first_prefix : kBar;
     const size_t taken = margin_.size() + start.size();
     const size_t end = columns_ == 0 ? rest.size() : FirstRow(rest, std::max(columns_, taken + kFewestColumns) - taken);
     text_ += margin_ + Styled(start, Style::kFaint) + Styled(rest.substr(0, end), style) + "\n";

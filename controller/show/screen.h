@@ -7,11 +7,11 @@ namespace proctor {
 
 struct ScreenOptions {
   std::string color = "auto";  // Or "always", or "never".
-  bool full = false;           // Long texts are not cut.
+  bool full = false;           // Long texts are not cut, and long lines are broken only for a terminal.
 };
 
 // Lays text out for a terminal. Nothing that it is given can move the cursor, or pass for a line of ours: control
-// characters show as \xNN, and each line of a quotation starts with a bar.
+// characters show as \xNN, and a bar starts each line of a quotation, and the rest of any line that is too long.
 class Screen {
  public:
   enum class Style { kPlain, kBold, kFaint, kRed, kGreen, kYellow, kCyan };
@@ -31,7 +31,7 @@ class Screen {
 
  private:
   void QuoteLines(std::string_view text, Style style, bool is_diff);
-  void Wrap(std::string_view line, Style style, std::string_view first_prefix, std::string_view prefix);
+  void Wrap(std::string_view line, Style style, std::string_view first_prefix);
   std::string Styled(std::string_view text, Style style) const;
 
   bool color_;

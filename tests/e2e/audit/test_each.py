@@ -10,9 +10,13 @@ CONFINED = "User=daemon\nNoNewPrivileges=yes\n"
 # For each finding: settings that have it alone, and the line that does away with it.
 FINDINGS = {
     "runs-as-root": ("ProtectSystem=full\n", "CapabilityBoundingSet=CAP_NET_BIND_SERVICE"),
-    "writable-system": ("CapabilityBoundingSet=\n", "ProtectSystem=strict"),
+    "writable-system": (
+        "CapabilityBoundingSet=\nCapabilityBoundingSet=~CAP_CHOWN\n"
+        "ProtectSystem=strict\nReadWritePaths=/etc/systemd/system\n",
+        "ReadWritePaths=",
+    ),
     "powerful-capability": (f"{CONFINED}AmbientCapabilities=CAP_SYS_ADMIN\n", "AmbientCapabilities=~CAP_SYS_ADMIN"),
-    "setuid-programs": ("User=daemon\n", "SystemCallFilter=@system-service"),
+    "setuid-programs": ("User=daemon\nSystemCallFilter=@system-service\n", "NoNewPrivileges=yes"),
     "shared-user": (f"{CONFINED}User=nobody\n", "User=daemon"),
     "secret-in-environment": (f"{CONFINED}Environment=DB_PASSWORD=hunter2 SSH_KEY=/etc/key\n", "Environment="),
     "privileged-command": (f"{CONFINED}ExecStartPre=+/usr/bin/true\n", "ExecStartPre="),
@@ -42,7 +46,8 @@ def test_each_unit_gets_a_row_and_only_its_own_findings(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "findings"),
     [
-        ("ListenStream=22", ["public-socket"]),
+        ("ListenStream=22\nIPAddressDeny=10.0.0.1", ["public-socket"]),
+        ("ListenStream=22\nIPAddressDeny=any", []),
         ("ListenStream=127.0.0.1:22", []),
         ("ListenStream=/run/a", ["open-socket"]),
         ("ListenStream=/run/a\nSocketMode=0660", []),
@@ -62,5 +67,18 @@ def test_a_unit_that_cannot_be_read_costs_the_others_nothing(tmp_path):
     (tmp_path / "masked.service").symlink_to("/dev/null")
     report, found = audit(*sorted(tmp_path.iterdir()), "proctor-absent.service", status=2)
     assert list(found) == ["good.service", "t.timer"]
-    causes = ["only a .service has a sandbox", "it is masked", "no such file, and no installed unit"]
-    assert [cause in item["error"] for cause, item in zip(causes, report["errors"], strict=True)] == [True] * 3
+    causes = ["only a .service has a sandbox", "no such file, and no installed unit"]
+    assert [cause in item["error"] for cause, item in zip(causes, report["errors"], strict=True)] == [True] * 2
+
+
+def test_aliases_and_templates_have_their_real_settings(tmp_path):
+    files = {
+        "real.service": SERVICE,
+        "real.service.d/user.conf": f"[Service]\n{CONFINED}",
+        "own@.service": f"{SERVICE}{CONFINED}User=%i\n",
+        "own@.socket": "[Socket]\nListenStream=/run/own-%i\nService=own@%i.service\n",
+    }
+    (write(tmp_path, files) / "alias.service").symlink_to("real.service")
+    (tmp_path / "masked.service").symlink_to("/dev/null")
+    names = ["alias.service", "own@.service", "own@.socket"]
+    assert audit(*(tmp_path / name for name in [*names, "masked.service"]))[1] == {name: [] for name in names}

@@ -139,7 +139,9 @@ def test_trials_are_filtered_and_sorted_and_the_grid_leads_to_them(browser, tmp_
 
     paid, idle, _ = (point.location for point in browser.find_elements("css selector", "#costs circle"))
     assert (paid["x"] > idle["x"], paid["y"] < idle["y"]) == (True, True)
+    assert 4 not in shown_after("solved")
     browser.find_element("css selector", "#tasks tr:last-child td.none a").click()
+    assert 4 in shown_after()
     assert [number for number, trial in enumerate(trials) if trial.get_attribute("open")] == [4]
 
 

@@ -70,6 +70,23 @@ def test_an_agents_text_can_neither_steer_the_terminal_nor_pass_for_ours(narrow,
     assert narrow.fact("pane_title") == "title"
 
 
+def test_padding_brings_no_text_of_an_agents_to_the_start_of_a_row(narrow, task, tmp_path):
+    forged = "''.join(' ' * n + 'Forged' for n in range(9))"
+    write(tmp_path, {"agent": f'python3 -c "print({forged} * 9)"; echo "def f(): raise OSError({forged} * 9)" > m.py'})
+    run = 'proctor run t --backend local --agent-cmd "$(< agent)" --out'
+    for line in f"{run} one", f"{run} two --follow 2>&1 | cat", "proctor show one | cat", "proctor show one --no-pager":
+        narrow.type(f"clear; {line}")
+        assert narrow.status() == 0
+        rows = [row for row in narrow.tmux("capture-pane", "-p", "-S-").splitlines() if "Forged" in row]
+        assert len(rows) > 2
+        assert [row for row in rows if not re.match(r" +\| |( +failed )?one: |\[1/1\] t: ", row)] == []
+
+
+def test_calls_are_numbered_within_their_trial(task, tmp_path):
+    proctor("run", task, *turns(tmp_path, "true"), "--repeat=2", cwd=tmp_path)
+    assert re.findall(r"Model call (\d)", proctor("show", tmp_path / "run/t/2").stdout) == ["1", "2"]
+
+
 def test_colour_and_the_pager_are_as_in_git(narrow, task, tmp_path):
     proctor("run", task, *turns(tmp_path, "seq 100"), cwd=tmp_path)
     narrow.type("proctor show run")
