@@ -18,7 +18,8 @@ struct UnitSetting {
 // One section of a systemd unit and its drop-ins.
 class UnitFile {
  public:
-  explicit UnitFile(std::string section = "[Service]") : section_(std::move(section)) {}
+  UnitFile() = default;
+  explicit UnitFile(std::string section) : section_(std::move(section)) {}
 
   // A later file overrides an earlier one. Like systemd, it passes over a line that it cannot read.
   void Parse(std::string_view text, const std::string& file);
@@ -37,7 +38,7 @@ class UnitFile {
   std::string Text(const std::function<bool(const std::string& key)>& wanted) const;
 
  private:
-  std::string section_;
+  std::string section_ = "[Service]";
   std::map<std::string, std::vector<UnitSetting>> settings_;
   std::set<std::string> distrusted_;
 };

@@ -1,12 +1,14 @@
 """The environment, under Harbor itself."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 from container_tasks import EXAMPLE, harbor_task, reward_if
 from dialects import Said
 from frameworks import run, use_backend
+from harness import write
 from provider import KEY, Provider
 
 
@@ -71,7 +73,9 @@ def test_the_example_with_two_hosts_gets_its_reward(monkeypatch, backend, agent,
     assert harbor(EXAMPLE, f"--agent={agent}")["stock-page"][0] == {"reward": reward}
 
 
-def test_terminus_2_solves_the_example(monkeypatch):
+def test_terminus_2_solves_the_example(monkeypatch, tmp_path):
+    # With a hash of its own, for other tests prepare the example on a base that has no tmux.
+    task = write(shutil.copytree(EXAMPLE, tmp_path / EXAMPLE.name), {"needs-tmux": ""})
     line = "curl -s inventory:8000/stock | sed -n 's/ 0$//p' | sort > sold-out; busybox httpd; echo up-$((6 * 7))\n"
 
     def answer(request):
@@ -87,7 +91,7 @@ def test_terminus_2_solves_the_example(monkeypatch):
     with Provider() as provider:
         provider.answer = answer
         options = [f"--ak=api_base={provider.url}/v1", "--ak=record_terminal_session=false"]
-        [(rewards, _)] = harbor(EXAMPLE, "--agent=terminus-2", "--model=openai/gpt-4o", *options).values()
+        [(rewards, _)] = harbor(task, "--agent=terminus-2", "--model=openai/gpt-4o", *options).values()
     assert rewards == {"reward": 1}
 
 
