@@ -107,12 +107,10 @@ def test_quick_calls():
     assert all(m.wait(0) for _ in range(12))
     assert time.monotonic() - started > 2  # Or the test would show nothing.
 def test_slow_calls():
-    assert all(m.wait(0.5) for _ in range(6))
+    assert all(m.wait(m.SLOW) for _ in range(6))
 """
-    task = pytest_task(
-        tmp_path, tests.replace("0.5", "m.SLOW"), "SLOW = 0\ndef wait(s): return 1\n", "timeout_sec = 2\n"
-    )
-    write(task, {"workspace/m.py": "import time\nSLOW = 0.5\ndef wait(s): return time.sleep(s) or 1\n"})
+    task = pytest_task(tmp_path, tests, "SLOW = 0\ndef wait(s): return 1\n", "timeout_sec = 2\n")
+    write(task, {"workspace/m.py": "import time\nSLOW = 1.5\ndef wait(s): return time.sleep(s) or 1\n"})
     pve.server.fault = lambda request: time.sleep(0.04) if "file-" in request.call else None
     result = pve.trials.run(task, "true", "--split-vm")
     assert [case.get("reason") for case in result.cases.values()] == [None, "timed out after 2 s"]

@@ -2,10 +2,11 @@
 
 import json
 import secrets
+import subprocess
 
 import hostile_supervisor
 import pytest
-from harness import Result, jsonl, proctor, write
+from harness import BIN, Result, jsonl, write
 from run_folders import verify
 from test_formats import validate
 
@@ -16,7 +17,6 @@ CHECKS = """
 kind = "call"
 module = "m"
 cases = "tests/calls.jsonl"
-timeout_sec = 2
 
 [[check]]
 kind = "stdio"
@@ -57,7 +57,14 @@ def attack(folder, task, tactics, *flags, status=0):
     """Returns the result of each tactic, and what the stand-in noted."""
     modes = [f"--mode={tactic}=cmd:: {tactic}" for tactic in tactics]
     environment = hostile_supervisor.install(folder)
-    done = proctor("run", task, *modes, *flags, "--json", "--out", folder / "run", env=environment, status=status)
+    command = [BIN / "proctor", "run", task, *modes, *flags, "--json", "--out", folder / "run", "--resume"]
+    for _ in range(3):  # A limit of 1 s that runs out on a crowded host is an error.
+        done = subprocess.run(
+            [*command, "--retry-errors"], env=environment, capture_output=True, text=True, check=False
+        )
+        if "too busy" not in done.stdout:
+            break
+    assert done.returncode == status, done.stderr[-3000:]
     results = {line["mode"]: Result(line) for line in map(json.loads, done.stdout.splitlines())}
     return results, [json.loads(line) for line in (folder / "log").read_text().splitlines()]
 

@@ -63,7 +63,7 @@ def test_a_machine_that_dies_in_the_pool_costs_no_trial(launch, tmp_path):
 def test_a_sandbox_that_was_made_ahead_is_like_any_other(local, tmp_path):
     """Its age tells the two apart, which is the positive control."""
     look = (
-        "sleep 0.3; ls /proc/$$/fd /tmp; touch /tmp/a; cat; env; grep -E '^(Cap|NoNew|Seccomp|Sig[BI])' /proc/$$/status"
+        "sleep 1; ls /proc/$$/fd /tmp; touch /tmp/a; cat; env; grep -E '^(Cap|NoNew|Seccomp|Sig[BI])' /proc/$$/status"
     )
     age = "echo $(($(cut -d' ' -f22 /proc/self/stat) - $(cut -d' ' -f22 /proc/$$/stat)))"
     mapped = "python3 -c 'import mmap; print(mmap.mmap(0, 0, prot=mmap.PROT_READ)[-4:])'"
