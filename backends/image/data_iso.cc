@@ -129,7 +129,10 @@ class DataIsoContents {
   }
 
   void AddBootstrap() {
-    const fs::path entry = CacheEntry("deb", LayerInputs(GuestCommands()));
+    std::vector<fs::path> inputs = LayerInputs(GuestCommands());
+    for (const char* folder : {"agents", "cheats", "first-task", "libraries", "swebench"})
+      inputs.push_back(InstallPrefix() / "share/proctor" / folder);
+    const fs::path entry = CacheEntry("deb", inputs);
     EnsureEntry(entry, "make-guest-deb", {InstallPrefix()});
     const std::string deb = fmt::format("proctor-guest_{}_amd64.deb", kVersion);
     AddFile("bootstrap/" + deb, entry / deb);

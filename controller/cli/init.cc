@@ -12,8 +12,9 @@ int InitCommand(const Options& options) try {
   const fs::path dir = options.out.empty() ? "first-task" : options.out;
   if (fs::exists(dir) && !(fs::is_directory(dir) && fs::is_empty(dir)))
     Reject("{}: it exists already, and is no empty folder; name a new one", dir.native());
+  const fs::path source = fs::canonical(InstallPrefix() / "share/proctor/first-task");  // Names it if it is missing.
   fs::create_directories(dir);
-  fs::copy(InstallPrefix() / "share/proctor/first-task", dir, fs::copy_options::recursive);
+  fs::copy(source, dir, fs::copy_options::recursive);
   PrintResult(fmt::format(R"(Wrote a task to {0}:
 
   task.toml       its limits, and how it is graded

@@ -170,6 +170,19 @@ def test_the_package_unpacks_and_runs_the_example(open_folder):
     assert score_example(open_folder / "root/usr", open_folder) == 1
 
 
+def test_the_guests_package_runs_the_tutorial_without_a_model_on_its_own_kernel(open_folder):
+    run("dpkg-deb", "--extract", make_debs(open_folder)[1], open_folder / "root")
+    start = "cd proctor-tutorial\n"
+    page = (ROOT / "docs/tutorial.md").read_text().replace(start, start + "echo 'backend = \"local\"' > proctor.toml\n")
+    page = re.sub(r"## Watch an agent that uses a model\n.*?(?=\n## )", "", page, flags=re.DOTALL)  # It has no relay.
+    write(open_folder, {"tutorial.md": page})
+    # Its programs name their loader by its installed path.
+    script = 'mount --bind root/opt /opt; PATH=/opt/proctor/bin:/usr/bin:/bin exec python3 -B "$0" tutorial.md'
+    user = ["--map-current-user", "--keep-caps"] if os.getuid() else []
+    command = ["unshare", *user, "--mount", "--propagation=private", "bash", "-ec", script, ROOT / "tests/e2e/pages.py"]
+    assert run(*command, cwd=open_folder) == "9\n"
+
+
 # It runs in a mount namespace of its own, where the machine's files lie below overlays.
 INSTALL_FOR_REAL = """
 mount -t tmpfs tmpfs layers
