@@ -41,7 +41,7 @@ std::string WhyNotKvm(const fs::path& device = kKvmDevice) {
   const std::string verdict = ReadSmallFile(KvmVerdictFile());
   const std::string host = HostFingerprint();
   if (!verdict.starts_with(host) || verdict == host) return "";
-  return fmt::format("no guest ran under KVM here within the last day ({}); `proctor doctor` tries again",
+  return fmt::format("no guest ran under KVM here within the last day ({}; `proctor doctor` tries again)",
                      Printable(verdict.substr(host.size()), 200));
 }
 

@@ -91,7 +91,9 @@ std::vector<std::string> DisputeLines(const Json& comparison) {
 
 std::string Method(const Json& comparison) {
   const Json& modes = comparison.at("modes");
-  std::string text = "One trial gives no interval: use --repeat, or more tasks.";
+  std::string text =
+      "In brackets: the 95% confidence interval of the share solved. For the other figures, one trial gives no "
+      "interval: use --repeat, or more tasks.";
   if (std::any_of(modes.begin(), modes.end(), [](const Json& mode) { return mode.at("counted") > 1; })) {
     text = fmt::format("In brackets: 95% confidence intervals over {}, where the values differed.{}",
                        UnitsOfIntervals(modes),
